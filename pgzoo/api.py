@@ -1,0 +1,162 @@
+"""The functions that users call. Each command of the CLI is a thin layer over one of them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pgzoo import processes, tags
+from pgzoo.errors import Refused
+from pgzoo.planning.plan import Plan, make_plan
+from pgzoo.planning.request import Request
+from pgzoo.runs.events import Listener, Result
+from pgzoo.ui.progress import ProgressDisplay, is_interactive
+
+if TYPE_CHECKING:
+    from pgzoo.learning.agent import Agent
+    from pgzoo.runs.evaluation import Evaluation
+    from pgzoo.runs.session import Session
+
+Callbacks = Listener | Sequence[Listener]
+Code = str | Path | Callable[..., Any]
+
+
+def train(
+    algo: str | None = None,
+    env: Code | None = None,
+    *,
+    out: str | Path | None = None,
+    callbacks: Callbacks = (),
+    progress: bool | None = None,
+    **settings: Any,
+) -> Result:
+    """Train one agent, and save the run in `out` or in a new folder under `runs/`.
+
+    Every flag of `pgzoo run` is a keyword, and `env` may also be a function that makes one
+    environment. Each callback gets every event of the run. `progress` shows a progress bar; by
+    default, in a terminal or a notebook.
+    """
+    return train_request(Request({"algo": algo, "env": env, **settings}), out, callbacks, progress)
+
+
+def train_request(
+    request: Request, out: str | Path | None, callbacks: Callbacks, progress: bool | None
+) -> Result:
+    plan = make_plan(request)
+    with _session(plan, callbacks, progress) as (session, stack):
+        from pgzoo.storage.writer import RunWriter, locked, make_folder, require_unused
+
+        folder = None if out is None else Path(out).expanduser()
+        if folder is not None:
+            require_unused(folder)
+
+        def create() -> RunWriter:
+            path = make_folder(plan, folder)
+            stack.enter_context(locked(path))
+            require_unused(path)  # another process may have come first
+            return RunWriter(path, plan, {})
+
+        return session.run(create, {})
+
+
+def resume(
+    run: str | Path,
+    steps: int | str | None = None,
+    *,
+    checkpoint: str = "latest",
+    env: Code | None = None,
+    env_args: Any = None,
+    wrappers: Sequence[Code] = (),
+    plugins: Sequence[object] = (),
+    callbacks: Callbacks = (),
+    progress: bool | None = None,
+) -> Result:
+    """Carry a run on from its checkpoint, to its own budget or to `steps` in all.
+
+    An environment, wrapper or plugin that was given as code must be given again.
+    """
+    from pgzoo.storage.reader import SavedRun
+    from pgzoo.storage.writer import RunWriter, checkpoint_path, locked
+
+    saved = SavedRun(run, "resume")
+    with locked(saved.path):
+        given = {"env": env, "env_args": env_args, "wrappers": wrappers, "plugins": plugins}
+        plan = saved.plan({**given, "steps": steps})
+        name = saved.checkpoint_name(checkpoint)
+        if name == "best":
+            raise Refused("The best checkpoint holds only the networks. Resume from the latest.")
+        state = saved.read(name) if name else {}
+        if state and steps is not None:
+            _extend(plan, state["tally"])
+
+        def reopen() -> RunWriter:
+            latest = checkpoint_path(saved.path, "latest")
+            if name == "previous" and latest.exists():
+                latest.replace(checkpoint_path(saved.path, "set-aside"))
+            return RunWriter(saved.path, plan, state.get("log_sizes", {}))
+
+        with _session(plan, callbacks, progress) as (session, _):
+            return session.run(reopen, state)
+
+
+def load(run: str | Path, *, checkpoint: str = "latest", plugins: Sequence[object] = ()) -> "Agent":
+    """The agent that a run saved. It needs no environment: `load(run).act(observation)`."""
+    return open_agent(run, "eval", checkpoint, {"plugins": plugins}, needs_env=False)[1]
+
+
+def evaluate(
+    run: str | Path,
+    episodes: int = 100,
+    *,
+    sample: bool = False,
+    seed: int | None = None,
+    checkpoint: str = "latest",
+    env: Code | None = None,
+    env_args: Any = None,
+    wrappers: Sequence[Code] = (),
+    plugins: Sequence[object] = (),
+) -> "Evaluation":
+    """Score a saved agent on fresh episodes, with its greedy actions or with sampled ones."""
+    from pgzoo.runs import evaluation
+
+    given = {"env": env, "env_args": env_args, "wrappers": wrappers, "plugins": plugins}
+    plan, agent = open_agent(run, "eval", checkpoint, {**given, "seed": seed}, needs_env=True)
+    return evaluation.evaluate(plan, agent, episodes, plan.options["seed"], sample)
+
+
+def open_agent(
+    run: str | Path, command: str, checkpoint: str, given: dict[str, Any], needs_env: bool
+) -> tuple[Plan, "Agent"]:
+    from pgzoo.learning.learner import Learner
+    from pgzoo.storage.reader import SavedRun
+
+    saved = SavedRun(run, command)
+    plan = saved.plan(given, needs_env)
+    name = saved.checkpoint_name(checkpoint)
+    if name is None:
+        raise Refused(f"'{run}' has no checkpoint yet. To train it, use pgzoo resume.")
+    learner = Learner(plan)
+    learner.load_named_state(saved.read(name, ["learner"])["learner"])
+    return plan, learner.agent
+
+
+def _extend(plan: Plan, tally: dict[str, Any]) -> None:
+    if plan.options["steps"] < tally["steps"]:
+        raise Refused(f"--steps is the run's total, and it has already taken {tally['steps']:,}.")
+    if tally["stopped_early"]:
+        tally["stopped_early"], plan.options["stop_at"] = False, None
+
+
+@contextmanager
+def _session(
+    plan: Plan, callbacks: Callbacks, progress: bool | None
+) -> Iterator[tuple["Session", ExitStack]]:
+    if plan.provides(tags.WORKER_PROCESSES):
+        processes.prepare()
+    from pgzoo.runs.session import Session  # imports torch, which a refusal should not wait for
+
+    with ExitStack() as stack:
+        listeners = [callbacks] if callable(callbacks) else list(callbacks)
+        shown = is_interactive() if progress is None else progress
+        listeners.append(stack.enter_context(ProgressDisplay(shown)))
+        yield Session(plan, listeners), stack

@@ -1,0 +1,52 @@
+"""The `pgzoo` command. Its modules import torch and gymnasium only when a command needs them."""
+
+import os
+import signal
+import sys
+from typing import Any
+
+import click
+
+from pgzoo.cli.catalog import list_command, show_command
+from pgzoo.cli.run import resume_command, run_command
+from pgzoo.errors import PgzooError
+from pgzoo.names import dashed
+from pgzoo.ui.text import say
+
+
+class _Group(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except PgzooError as error:
+            if os.environ.get("PGZOO_TRACEBACK"):
+                raise
+            say(f"Error: {error}", "red")
+            ctx.exit(error.exit_status)
+        except KeyboardInterrupt:
+            ctx.exit(128 + signal.SIGINT)
+
+
+@click.group(
+    cls=_Group,
+    commands=[run_command, resume_command, list_command, show_command],
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "token_normalize_func": dashed,
+        "max_content_width": 100,
+    },
+)
+@click.version_option(package_name="pgzoo")
+def cli() -> None:
+    """Train policy-gradient agents from parts that you can mix.
+
+    \b
+    pgzoo run --algo a3c --advantage gae
+    """
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    if "" not in sys.path:
+        sys.path.append("")  # as under `python -m pgzoo`, so that `--env module:Id` finds it here
+    cli(prog_name="pgzoo")

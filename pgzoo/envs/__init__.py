@@ -1,0 +1,1 @@
+"""Environments: finding them, stepping them in batches, and reading their spaces."""

@@ -1,0 +1,165 @@
+"""Several environments stepped together, each reset within the step that ends its episode."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from pgzoo.envs.source import Env, EnvSource
+from pgzoo.envs.spaces import Array, Spaces
+from pgzoo.errors import Refused
+
+# An episode longer than this is not kept for replay, so that endless ones use bounded memory.
+MAX_REPLAYED_STEPS = 20_000
+
+
+class EnvBatch(ABC):
+    """Results land in fixed arrays with a row for each environment.
+
+    `next_observation` is where the last action led. `observation` is what the next action sees,
+    which differs where an episode has just ended.
+    """
+
+    def __init__(self, spaces: Spaces, count: int) -> None:
+        layout = spaces.observations
+        self.count = count
+        self.observation = np.zeros((count, layout.width), layout.dtype)
+        self.next_observation = np.zeros_like(self.observation)
+        self.reward = np.zeros(count)
+        self.terminated = np.zeros(count, bool)
+        self.truncated = np.zeros(count, bool)
+
+    @abstractmethod
+    def reset(self, indices: Sequence[int]) -> None:
+        """Begin a new episode in these environments."""
+
+    @abstractmethod
+    def step(self, actions: Array, active: Sequence[int]) -> list[int]:
+        """Step the active environments, and return those whose episode ended.
+
+        The others keep their state, and get a reward of 0.
+        """
+
+    @abstractmethod
+    def state_dict(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def load_state_dict(self, state: dict[str, Any]) -> list[int]:
+        """Go back to a saved moment. Return the environments that had to begin a new episode."""
+
+    def close(self) -> None:  # noqa: B027
+        """Release what the environments hold."""
+
+
+class LoopBatch(EnvBatch):
+    """Any environments, one after the other.
+
+    Simulators do not survive pickling, so an episode is saved as the generator's state before
+    its reset and the actions since, and restored by playing them again.
+    """
+
+    def __init__(
+        self, source: EnvSource, spaces: Spaces, seeds: Sequence[int], cap: int | None
+    ) -> None:
+        super().__init__(spaces, len(seeds))
+        self.envs: list[Env] = [source.make(cap) for _ in seeds]
+        if len({id(env.unwrapped) for env in self.envs}) < len(seeds):
+            raise Refused(f"'{source.name}' must make a new environment each time it is called.")
+        self._seeds = seeds
+        self._pack = spaces.observations.pack
+        self._rows, self._next_rows = list(self.observation), list(self.next_observation)
+        self._scalar_box = spaces.actions.space.shape == () and not spaces.actions.discrete
+        # For each: how its episode began (None before its first, then a seed or a state).
+        self._origins: list[int | dict[str, Any] | None] = [None] * len(seeds)
+        self._histories: list[list[Any]] = [[] for _ in seeds]
+
+    def reset(self, indices: Sequence[int]) -> None:
+        for index in indices:
+            env = self.envs[index]
+            first = self._origins[index] is None
+            origin = self._seeds[index] if first else _generator(env).state
+            self._pack(
+                _observation_of(env.reset(seed=origin if first else None)), self._rows[index]
+            )
+            self._origins[index], self._histories[index] = origin, []
+
+    def step(self, actions: Array, active: Sequence[int]) -> list[int]:
+        envs, pack, reward, histories = self.envs, self._pack, self.reward, self._histories
+        if len(active) < self.count:
+            reward.fill(0)
+        self.terminated.fill(False)
+        self.truncated.fill(False)
+        sent = actions.copy()  # an environment may change its action in place
+        ended = []
+        for index in active:
+            result = envs[index].step(sent[index, ...] if self._scalar_box else sent[index])
+            if len(result) != 5:
+                raise TypeError(
+                    "step() must return observation, reward, terminated, truncated, info"
+                )
+            pack(result[0], self._next_rows[index])
+            reward[index : index + 1] = result[1]  # a slice also takes an array of one value
+            if len(histories[index]) <= MAX_REPLAYED_STEPS:
+                histories[index].append(actions[index].tobytes())
+            if result[2] or result[3]:
+                self.terminated[index], self.truncated[index] = bool(result[2]), bool(result[3])
+                ended.append(index)
+        if len(active) < self.count:
+            self.observation[active] = self.next_observation[active]
+        else:
+            self.observation[:] = self.next_observation
+        self.reset(ended)
+        return ended
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "observation": self.observation,
+            "origins": list(self._origins),
+            "actions": np.frombuffer(b"".join(map(b"".join, self._histories)), np.uint8),
+            "lengths": [len(history) for history in self._histories],
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> list[int]:
+        space = self.envs[0].action_space
+        actions = state["actions"].view(space.dtype).reshape(-1, *space.shape or ())
+        episodes = np.split(actions, np.cumsum(state["lengths"])[:-1])
+        lost = [
+            index
+            for index, (origin, episode) in enumerate(zip(state["origins"], episodes, strict=True))
+            if not self._replay(index, origin, episode)
+            or not np.array_equal(self._rows[index], state["observation"][index])
+        ]
+        self.reset(lost)
+        return lost
+
+    def close(self) -> None:
+        for env in self.envs:
+            env.close()
+
+    def _replay(self, index: int, origin: int | dict[str, Any], actions: Array) -> bool:
+        env = self.envs[index]
+        if not isinstance(origin, int):
+            _generator(env).state = origin
+        observation, _ = env.reset(seed=origin if isinstance(origin, int) else None)
+        if len(actions) > MAX_REPLAYED_STEPS:
+            return False
+        self._origins[index], self._histories[index] = origin, [a.tobytes() for a in actions]
+        for action in actions.copy():
+            observation, _, terminated, truncated, _ = env.step(
+                np.asarray(action) if self._scalar_box else action
+            )
+            if terminated or truncated:
+                return False
+        self._pack(observation, self._rows[index])
+        return True
+
+
+def _generator(env: Env) -> Any:
+    return env.unwrapped.np_random.bit_generator
+
+
+def _observation_of(result: object) -> Any:
+    if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
+        raise TypeError("reset() must return observation, info")
+    return result[0]

@@ -1,0 +1,51 @@
+"""A policy with its scaling: raw observation in, the environment's action out."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from pgzoo.envs.spaces import Spaces
+from pgzoo.errors import Refused, blame
+from pgzoo.learning.scaling import ActionDecoder, ObservationEncoder
+from pgzoo.parts import Distribution, Explorer, Policy
+
+
+def greedy(distribution: Distribution, step: Tensor) -> Tensor:
+    return distribution.mode()
+
+
+def sampled(distribution: Distribution, step: Tensor) -> Tensor:
+    return distribution.sample()
+
+
+class Agent(nn.Module):
+    def __init__(self, spaces: Spaces, policy: Policy, scale_observations: bool) -> None:
+        super().__init__()
+        self.spaces = spaces
+        self.encoder = ObservationEncoder(spaces.observations, scale_observations)
+        self.policy = policy
+        self.decoder = ActionDecoder(spaces.actions)
+
+    def forward(
+        self, row: Tensor, step: Tensor, explorer: Explorer = greedy
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """For raw rows `[B, width]`: the policy's output, its action, and the environment's."""
+        policy = self.policy
+        output = policy.forward(self.encoder.forward(row))
+        action = explorer(policy.distribution(output), step)
+        return output, action, self.decoder.forward(action)
+
+    def act(self, observation: Any, *, sample: bool = False) -> Any:
+        """The action for one observation, in the environment's own action space."""
+        layout = self.spaces.observations
+        row = np.empty(layout.width, layout.dtype)
+        with blame(Refused, "Cannot act on this observation"):
+            layout.pack(observation, row)
+        if not np.isfinite(row).all():
+            raise Refused("Cannot act on this observation: it holds NaN or infinity.")
+        with torch.inference_mode():
+            rows = torch.from_numpy(row[None])
+            action = self(rows, torch.zeros(1), sampled if sample else greedy)[2].numpy()
+        return action[0] if self.spaces.actions.discrete else action[0, ...]

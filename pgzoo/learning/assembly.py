@@ -1,0 +1,59 @@
+"""Builds a plan's parts, handing each the options and services that its parameters name."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+from pgzoo.errors import Refused, blame
+from pgzoo.names import dashed, keyword, suggest
+from pgzoo.planning.plan import Plan
+from pgzoo.planning.run_options import RUN_OPTIONS
+from pgzoo.specs import ESSENTIAL_KINDS, PartSpec
+
+
+class Assembly:
+    def __init__(self, plan: Plan, **services: Any) -> None:
+        self._plan = plan
+        self._services = {
+            "plan": plan,
+            "observations": plan.spaces.observations,
+            "actions": plan.spaces.actions,
+            **services,
+        }
+        self.built: dict[str, Any] = {}
+
+    def part(self, kind: str) -> Any:
+        """The plan's part of this kind, built at the first request."""
+        if kind not in self.built:
+            self.built[kind] = self.build(self._plan.parts[kind])
+        return self.built[kind]
+
+    def build(self, spec: PartSpec) -> Any:
+        with blame(Refused, f"Could not build the {spec} of the plugin '{spec.plugin}'"):
+            factory = spec.load()
+            arguments = self._arguments(spec, factory)
+            return (
+                factory(**arguments) if inspect.isclass(factory) else partial(factory, **arguments)
+            )
+
+    def _arguments(self, spec: PartSpec, factory: Callable[..., Any]) -> Mapping[str, Any]:
+        options = [option.name for option in (*RUN_OPTIONS, *spec.options)]
+        values = self._services | {name: self._plan.options[name] for name in options}
+        kinds = [keyword(kind) for kind in (*ESSENTIAL_KINDS, *spec.uses) if kind != spec.kind]
+        arguments = {}
+        for name, parameter in inspect.signature(factory).parameters.items():
+            filled = parameter.kind is parameter.KEYWORD_ONLY or (
+                inspect.isclass(factory) and parameter.kind is parameter.POSITIONAL_OR_KEYWORD
+            )
+            if filled and name in values:
+                arguments[name] = values[name]
+            elif filled and name in kinds:
+                arguments[name] = self.part(dashed(name))
+            elif filled and parameter.default is parameter.empty:
+                raise Refused(
+                    f"The {spec} of the plugin '{spec.plugin}' takes '{name}', which is none of "
+                    f"its options, the run's options, a service or a part that it uses."
+                    f"{suggest(name, [*values, *kinds])}"
+                )
+        return arguments

@@ -1,0 +1,34 @@
+"""Names as users type them: letter case and `-` against `_` do not matter."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from pgzoo.errors import Refused
+
+
+def dashed(name: str) -> str:
+    return name.strip().lower().replace("_", "-")
+
+
+def keyword(name: str) -> str:
+    return dashed(name).replace("-", "_")
+
+
+def flag(name: str) -> str:
+    return f"--{dashed(name)}"
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence, with a leading space, that offers the nearest known name, or nothing."""
+    by_dashed = {dashed(candidate): candidate for candidate in known}
+    nearest = get_close_matches(dashed(name), by_dashed, n=1)
+    return f" Did you mean '{by_dashed[nearest[0]]}'?" if nearest else ""
+
+
+def match(name: object, known: Iterable[str], what: str) -> str:
+    """The known name that `name` spells."""
+    known = list(known)
+    for candidate in known:
+        if dashed(candidate) == dashed(str(name)):
+            return candidate
+    raise Refused(f"Unknown {what} '{name}'.{suggest(str(name), known)} Known: {', '.join(known)}.")

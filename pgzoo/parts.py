@@ -1,0 +1,145 @@
+"""What each kind of part must do.
+
+Parts that hold tensors are `torch.nn.Module`s, and keep all that changes in parameters and
+buffers. That is how checkpoints, worker processes and the compiler reach it. Draw random numbers
+from torch's global generator, which the run seeds and saves.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Protocol
+
+import torch
+from torch import Tensor, nn
+
+from pgzoo.learning.rollout import Rollout, Transitions
+
+if TYPE_CHECKING:
+    from pgzoo.runs.collector import Collector
+    from pgzoo.runs.job import Job
+    from pgzoo.runs.trainer import Report
+
+
+class Distribution(Protocol):
+    """A distribution over actions `[…, A]`. A deterministic policy needs only `mode`."""
+
+    def mode(self) -> Tensor: ...
+
+    def sample(self) -> Tensor: ...
+
+    def log_prob(self, action: Tensor) -> Tensor:
+        """`[…]`, summed over the action's elements."""
+
+    def entropy(self) -> Tensor:
+        """`[…]`, summed over the action's elements."""
+
+
+class Network(Protocol):
+    def __call__(self, outputs: int, extra_inputs: int = 0, gain: float = 1.0) -> nn.Module:
+        """A new module that maps `[…, features + extra_inputs]` to `[…, outputs]`.
+
+        `gain` scales the initial weights of its last layer.
+        """
+
+
+class Policy(nn.Module, ABC):
+    """Two steps, so that a rollout can keep the behaviour distribution as one plain tensor."""
+
+    @abstractmethod
+    def forward(self, observation: Tensor) -> Tensor:
+        """Encoded observations `[…, features]` → all that describes the distribution, `[…, P]`."""
+
+    @abstractmethod
+    def distribution(self, output: Tensor) -> Distribution:
+        """Read `forward`'s output. This must not use any trained parameter."""
+
+
+class Explorer(Protocol):
+    def __call__(self, distribution: Distribution, step: Tensor) -> Tensor:
+        """The actions to take, `[B, A]`. `step` is `[B]`, and 0 where an episode begins."""
+
+
+class Advantage(Protocol):
+    def __call__(
+        self, rollout: Rollout, value: Tensor, next_value: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The advantage, and the target that the baseline should have predicted. All are `[T, B]`.
+
+        `next_value` is V(next observation), even after a termination; it is 0 with no V.
+        """
+
+
+class Baseline(nn.Module, ABC):
+    lr = 0.0
+    """The learning rate of its parameters, if it has any."""
+
+    @abstractmethod
+    def forward(self, rollout: Rollout) -> Tensor:
+        """What is subtracted, `[T, B]`. If it depends on the action, the gradient is biased."""
+
+    def bootstrap(self, rollout: Rollout, value: Tensor) -> tuple[Tensor, Tensor]:
+        """The `value` and `next_value` that the estimator builds its returns from."""
+        return value, torch.zeros_like(value)
+
+    def fit(self, rollout: Rollout, value: Tensor, target: Tensor) -> Tensor | None:
+        """Learn from the targets: update buffers, or return a loss to be minimised."""
+        return None
+
+
+class Updater(nn.Module, ABC):
+    @abstractmethod
+    def forward(self, batch: Any) -> Mapping[str, Tensor]:
+        """Hand the batch's losses to `Optimizer.minimize`, and return scalars to log.
+
+        Do not call `backward`, read tensors back to Python, or branch on their values.
+        """
+
+    def diagnose(self, batch: Any) -> Mapping[str, Tensor]:
+        """More scalars, computed after the update and only when a row of metrics is due."""
+        return {}
+
+
+class Feed(ABC):
+    shape: tuple[int, ...] | None = None
+    """`(T, B)` of its usual `Rollout`, `(N,)` of its `Transitions`, or None if that varies."""
+
+    steps_per_update: float | None = None
+    """Environment steps for each batch, if known."""
+
+    @abstractmethod
+    def batches(self, collector: "Collector") -> Iterator[Transitions]:
+        """Collect once, and yield the batches to learn from. Each is used before the next."""
+
+    def state_dict(self) -> dict[str, Any]:
+        return {}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:  # noqa: B027
+        pass
+
+
+class Runner(ABC):
+    """Runs `Trainer`s somewhere. Between calls, the job's learner holds the current weights."""
+
+    @abstractmethod
+    def start(self, job: "Job", states: list[Any] | None) -> list[str]:
+        """Get ready to train, from saved `states` if given. Return what resumes inexactly."""
+
+    @abstractmethod
+    def advance(self, until: int) -> "Report":
+        """Train for a moment: a tenth of a second or so, or until the run has `until` steps."""
+
+    @abstractmethod
+    def metrics(self) -> dict[str, float]:
+        """The scalars of the latest update."""
+
+    @abstractmethod
+    def pause(self) -> "Report":
+        """Hold all training still until the next `advance`, and report what was done meanwhile."""
+
+    @abstractmethod
+    def states(self) -> list[Any]:
+        """The `state_dict` of each paused trainer."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Release everything, whatever has failed before."""

@@ -1,0 +1,61 @@
+"""Settings from keywords, flags and TOML files, brought into one form."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pgzoo.errors import Refused
+from pgzoo.names import keyword
+from pgzoo.planning.run_options import ALIASES, LISTS
+
+MAX_FILE_BYTES = 1 << 20
+
+# The settings that can name code to import.
+CODE_SETTINGS = ("env", "wrappers", "plugins")
+
+# Stands in a saved config for a value that exists only as a Python object.
+PYTHON_OBJECT = "<python object>"
+
+Settings = dict[str, Any]
+
+
+def normalise(raw: Mapping[str, Any]) -> Settings:
+    """The same settings under their Python names, with lists for those that repeat."""
+    settings: Settings = {}
+    for key, value in raw.items():
+        name = ALIASES.get(keyword(key), keyword(key))
+        if name in settings:
+            raise Refused(f"'{name}' is set twice, the second time as '{key}'. Keep one.")
+        if name in LISTS and not isinstance(value, list | tuple):
+            value = [] if value is None else [value]
+        settings[name] = value
+    return settings
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise Refused(f"'{path}' is larger than the limit of 1 MiB for a settings file.")
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise Refused(f"Cannot read '{path}': {error.strerror}.") from error
+    except UnicodeError as error:
+        raise Refused(f"'{path}' is not UTF-8 text. Save it again as UTF-8.") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise Refused(f"'{path}' is not valid TOML: {error}.") from error
+
+
+def beside(folder: Path, settings: Settings) -> Settings:
+    """The settings, with each Python file that lies in `folder` named by its full path."""
+
+    def locate(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return [locate(item) for item in value]
+        found = re.fullmatch(r"(.+\.py)(:[^:]+)?", value) if isinstance(value, str) else None
+        if found and (file := folder / Path(found[1]).expanduser()).is_file():
+            return f"{file.resolve()}{found[2] or ''}"
+        return value
+
+    return settings | {key: locate(settings[key]) for key in CODE_SETTINGS if key in settings}

@@ -1,0 +1,109 @@
+"""Chooses the parts of a run, and checks from their tags that they fit together."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+
+from pgzoo import tags
+from pgzoo.errors import Refused
+from pgzoo.names import flag
+from pgzoo.options import Option
+from pgzoo.planning.run_options import RUN_OPTIONS
+from pgzoo.registry import Registry
+from pgzoo.specs import ESSENTIAL_KINDS, KINDS, PartSpec, Recipe
+
+ACTION_TAGS = {
+    "discrete": frozenset({tags.DISCRETE_ACTIONS}),
+    "continuous": frozenset({tags.CONTINUOUS_ACTIONS, tags.BOUNDED_ACTIONS}),
+}
+_SPACE_TAGS = frozenset().union(*ACTION_TAGS.values())
+
+
+@dataclass(frozen=True)
+class Mix:
+    """A recipe, with the parts named over it (kind → name), for an environment's tags."""
+
+    registry: Registry
+    recipe: Recipe
+    named: Mapping[str, str]
+    space_tags: Collection[str]
+    loggers: Collection[PartSpec] = ()
+
+    def parts(self) -> dict[str, PartSpec]:
+        """The parts in use."""
+        parts: dict[str, PartSpec] = {}
+        wanted = list(ESSENTIAL_KINDS)
+        while wanted:
+            kind = wanted.pop()
+            if kind not in parts:
+                parts[kind] = self._choose(kind)
+                wanted += parts[kind].uses
+        return {kind: parts[kind] for kind in KINDS if kind in parts}
+
+    def options(self) -> dict[str, Option]:
+        """The options in use."""
+        of_parts = [o for part in (*self.parts().values(), *self.loggers) for o in part.options]
+        return {option.name: option for option in (*RUN_OPTIONS, *of_parts)}
+
+    def unmet(self) -> list[tuple[PartSpec, str]]:
+        """Each part that lacks something, with the tag that it lacks."""
+        parts = self.parts().values()
+        provided = {*self.space_tags, *(tag for part in parts for tag in part.provides)}
+        return [(part, tag) for part in parts for tag in part.requires if tag not in provided]
+
+    def action_spaces(self) -> list[str]:
+        """Which of "discrete" and "continuous" these parts can act in."""
+        return [
+            name
+            for name, space_tags in ACTION_TAGS.items()
+            if not any(t in _SPACE_TAGS for _, t in replace(self, space_tags=space_tags).unmet())
+        ]
+
+    def check(self, env_name: str, chosen_by_user: Collection[str]) -> None:
+        """Refuse a mix that cannot work, or that ignores a kind which the user chose."""
+        parts = self.parts()
+        for kind in chosen_by_user:
+            if kind not in parts:
+                users = [str(part) for part in self.registry.parts() if kind in part.uses]
+                raise Refused(
+                    f"{flag(kind)} {self.named[kind]} would have no effect: no part of this "
+                    f"{self.recipe.name} run uses one. Drop it, or choose a mix with the "
+                    f"{' or the '.join(users)}."
+                )
+        unmet = self.unmet()
+        if not unmet:
+            return
+        part, tag = min(unmet, key=lambda pair: pair[0].kind not in chosen_by_user)
+        lacking = env_name if tag in _SPACE_TAGS else f"this {self.recipe.name} mix"
+        raise Refused(f"The {part} needs {tag}, which {lacking} lacks. {self._fix(part)}")
+
+    def _choose(self, kind: str) -> PartSpec:
+        name = self.named.get(kind) or self.recipe.parts.get(kind)
+        if name is not None:
+            return self.registry.part(kind, name)
+        defaults = [part for part in self.registry.parts(kind) if part.default]
+        if not defaults:
+            raise Refused(f"This {self.recipe.name} mix has no {kind}. Name one with {flag(kind)}.")
+        missing = _SPACE_TAGS.difference(self.space_tags)
+        return next((part for part in defaults if missing.isdisjoint(part.requires)), defaults[0])
+
+    def _fix(self, culprit: PartSpec) -> str:
+        """The single changes that would make the mix work, keeping the culprit if possible."""
+        swaps = [
+            f"{flag(part.kind)} {part.name}"
+            for part in sorted(self.registry.parts(), key=lambda part: part.kind == culprit.kind)
+            if part.kind in KINDS
+            and replace(self, named={**self.named, part.kind: part.name})._works()
+        ]
+        if swaps:
+            return f"Use {' or '.join(swaps[:4])}."
+        others = [replace(self, recipe=recipe) for recipe in self.registry.recipes()]
+        if fitting := [mix.recipe.name for mix in others if mix._works()]:
+            return f"Use --algo {' or '.join(fitting)}."
+        plain = [mix.recipe.name for mix in others if replace(mix, named={})._works()]
+        return f"These algorithms fit with their own parts: {', '.join(plain) or 'none'}."
+
+    def _works(self) -> bool:
+        try:
+            return not self.unmet() and self.named.keys() <= self.parts().keys()
+        except Refused:
+            return False

@@ -1,0 +1,107 @@
+"""Turns a request into a plan: every choice made, every value checked, nothing built."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pgzoo.envs.source import EnvSource
+from pgzoo.envs.spaces import Spaces
+from pgzoo.errors import Refused
+from pgzoo.names import flag, keyword
+from pgzoo.planning.config import normalise
+from pgzoo.planning.mix import Mix
+from pgzoo.planning.presets import find_preset
+from pgzoo.planning.request import DEFAULT_ENVS, Layer, Request
+from pgzoo.registry import Plugin
+from pgzoo.specs import PartSpec
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that decides a run's result. Workers receive it pickled."""
+
+    algo: str
+    parts: dict[str, PartSpec]
+    loggers: list[PartSpec]
+    options: dict[str, Any]
+    env: EnvSource
+    spaces: Spaces
+    preset: str
+    """The preset that was applied, in words."""
+    plugins: list[Plugin]
+    """Those that supply the recipe or a part, without their entries."""
+
+    def provides(self, tag: str) -> bool:
+        return any(tag in part.provides for part in self.parts.values())
+
+    @property
+    def part_names(self) -> dict[str, str]:
+        return {kind: part.name for kind, part in self.parts.items()}
+
+
+def make_plan(request: Request, spaces: Spaces | None = None) -> Plan:
+    """Later layers win: part, recipe, preset, config file, flag.
+
+    The environment is made once, to read its spaces, unless `spaces` are given.
+    """
+    registry = request.registry
+    for layer in (request.file, request.direct):
+        layer.refuse_unknown_keys(registry)
+    default_env = DEFAULT_ENVS[request.default_action_space()]
+    env = EnvSource.parse(
+        request.get("env", default_env),
+        [layer.settings.get("env_args") or {} for layer in (request.file, request.direct)],
+        request.get("wrappers", []),
+    )
+    if spaces is None:
+        env = env.resolved()
+        spaces = env.read_spaces()
+
+    recipe = request.mix(spaces.tags).recipe
+    preset = find_preset(registry, request.get("preset", "auto"), recipe.name, env.name)
+    tuned = Layer(preset.settings, preset.origin) if preset else Layer({})
+    mix = request.mix(spaces.tags, tuned)
+    file = _without_replaced_parts(request, mix)
+    mix.check(env.name, {*file.parts(registry), *request.direct.parts(registry)})
+
+    declared = mix.options()
+    options = {name: option.default for name, option in declared.items()}
+    defaults = Layer(normalise(recipe.options), f"the recipe '{recipe.name}'")
+    for layer in (defaults, tuned, file, request.direct):
+        layer.refuse_unknown_keys(registry)
+        with layer.blamed():
+            for name, value in layer.options().items():
+                if name in declared:
+                    options[name] = declared[name].parse(value)
+                elif layer is file or layer is request.direct:
+                    raise _no_effect(name, mix)
+    options["log_every"] = options["log_every"] or max(1, options["steps"] // 100)
+
+    parts = mix.parts()
+    loggers = list(mix.loggers)
+    used = {recipe.plugin, *(part.plugin for part in (*parts.values(), *loggers))}
+    plugins = [replace(plugin, entries=[]) for plugin in registry.plugins if plugin.name in used]
+    return Plan(recipe.name, parts, loggers, options, env, spaces, str(preset or "none"), plugins)
+
+
+def _without_replaced_parts(request: Request, mix: Mix) -> Layer:
+    """The config file, less what served only the parts that flags have replaced.
+
+    That lets `--config run/config.toml --advantage td` repeat a GAE run with one part changed.
+    """
+    own = replace(mix, named={**mix.named, **request.file.parts(mix.registry)})
+    before = {*own.options(), *map(keyword, own.parts())}
+    now = {*mix.options(), *map(keyword, mix.parts())}
+    kept = {k: value for k, value in request.file.settings.items() if k not in before - now}
+    return replace(request.file, settings=kept)
+
+
+def _no_effect(name: str, mix: Mix) -> Refused:
+    owners = [
+        f"{flag(part.kind)} {part.name}"
+        for part in mix.registry.parts()
+        if any(option.name == name for option in part.options)
+    ]
+    return Refused(
+        f"{flag(name)} would have no effect: no part of this {mix.recipe.name} run reads it. "
+        f"Drop it, or use it with {' or '.join(owners)}."
+    )

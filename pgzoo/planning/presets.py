@@ -1,0 +1,55 @@
+"""Tuned settings, read from the TOML files that plugins supply.
+
+[[preset]]
+algo = "a2c"
+env = ["CartPole-v1"]   # leave out to match every environment
+name = "auto"           # the default; `--preset NAME` picks any other
+lr = 0.003              # every other key is a setting
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from pgzoo.errors import Refused
+from pgzoo.names import dashed, match
+from pgzoo.planning.config import Settings, normalise, read_toml
+from pgzoo.registry import Registry
+
+
+@dataclass(frozen=True)
+class Preset:
+    name: str
+    algos: list[str]
+    envs: list[str]
+    settings: Settings
+    origin: str
+
+    def __str__(self) -> str:
+        return f"{self.name} for {', '.join(self.envs)}" if self.envs else self.name
+
+
+def presets(registry: Registry, algo: str) -> Iterator[Preset]:
+    for plugin in registry.plugins:
+        for path in plugin.preset_files:
+            for table in read_toml(path).get("preset", []):
+                settings = normalise(table)
+                name = dashed(settings.pop("name", "auto"))
+                algos = [dashed(each) for each in _as_list(settings.pop("algo", []))]
+                envs = _as_list(settings.pop("env", []))
+                if algo in algos:
+                    yield Preset(name, algos, envs, settings, f"'{path}'")
+
+
+def find_preset(registry: Registry, name: object, algo: str, env: str) -> Preset | None:
+    """The preset to apply. One for this very environment wins, and then the latest plugin's."""
+    known = list(presets(registry, algo))
+    names = dict.fromkeys(["auto", "none", *(preset.name for preset in known)])
+    name = match(name, names, f"{algo} preset")
+    matching = [p for p in known if p.name == name and (env in p.envs or not p.envs)]
+    if not matching and name not in ("auto", "none"):
+        raise Refused(f"The {algo} preset '{name}' does not cover {env}. Use --preset none.")
+    return max(reversed(matching), key=lambda preset: bool(preset.envs), default=None)
+
+
+def _as_list(value: str | list[str]) -> list[str]:
+    return [value] if isinstance(value, str) else value

@@ -1,0 +1,86 @@
+"""What the user asked for: a config file under keywords or flags. No environment is made yet."""
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pgzoo.errors import Refused
+from pgzoo.names import keyword, suggest
+from pgzoo.planning.config import Settings, beside, normalise, read_toml
+from pgzoo.planning.mix import ACTION_TAGS, Mix
+from pgzoo.planning.run_options import CHOICES
+from pgzoo.registry import Registry
+from pgzoo.specs import KINDS
+
+DEFAULT_ENVS = {"discrete": "CartPole-v1", "continuous": "Pendulum-v1"}
+
+
+@dataclass(frozen=True)
+class Layer:
+    """Settings from one source. `origin` names it in errors, and is empty for flags."""
+
+    settings: Settings
+    origin: str = ""
+
+    @classmethod
+    def read(cls, path: Path) -> "Layer":
+        table = read_toml(path)
+        with cls({}, f"'{path}'").blamed():
+            return cls(beside(path.parent, normalise(table)), f"'{path}'")
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        try:
+            yield
+        except Refused as error:
+            if not self.origin:
+                raise
+            raise Refused(f"In {self.origin}: {error}") from error
+
+    def parts(self, registry: Registry) -> dict[str, str]:
+        named = {kind: self.settings.get(keyword(kind)) for kind in KINDS}
+        with self.blamed():
+            return {k: registry.part(k, name).name for k, name in named.items() if name is not None}
+
+    def options(self) -> Settings:
+        return {name: value for name, value in self.settings.items() if name not in CHOICES}
+
+    def refuse_unknown_keys(self, registry: Registry) -> None:
+        known = [*CHOICES, *registry.options()]
+        with self.blamed():
+            for name in self.settings:
+                if name not in known:
+                    raise Refused(f"Unknown setting '{name}'.{suggest(name, known)}")
+
+
+class Request:
+    def __init__(self, settings: Mapping[str, Any], file: Layer | None = None) -> None:
+        direct = normalise(settings)
+        config = direct.pop("config", None)
+        self.direct = Layer(direct)
+        self.file = file or (Layer({}) if config is None else Layer.read(Path(config)))
+        plugins = self.direct.settings.get("plugins") or self.file.settings.get("plugins", [])
+        self.registry = Registry(plugins)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        for layer in (self.direct, self.file):
+            if layer.settings.get(name) is not None:
+                return layer.settings[name]
+        return default
+
+    def mix(self, space_tags: Collection[str], preset: Layer | None = None) -> Mix:
+        algo = self.get("algo")
+        if algo is None:
+            names = ", ".join(recipe.name for recipe in self.registry.recipes())
+            raise Refused(f"Choose an algorithm with --algo: {names}.")
+        named: dict[str, str] = {}
+        for layer in (preset or Layer({}), self.file, self.direct):
+            named |= layer.parts(self.registry)
+        loggers = [self.registry.part("logger", name) for name in self.get("loggers", [])]
+        return Mix(self.registry, self.registry.recipe(algo), named, space_tags, loggers)
+
+    def default_action_space(self) -> str:
+        """The first of "discrete" and "continuous" that the parts chosen so far can act in."""
+        return next(iter(self.mix(ACTION_TAGS["discrete"]).action_spaces()), "discrete")

@@ -1,0 +1,164 @@
+"""Records play as rollouts for a feed, and keeps the agent's scaling up to date."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pgzoo.envs.batch import EnvBatch
+from pgzoo.envs.spaces import Array
+from pgzoo.learning.agent import Agent
+from pgzoo.learning.learner import Learner
+from pgzoo.learning.rollout import Rollout
+from pgzoo.planning.plan import Plan
+from pgzoo.runs.player import Act, Player
+
+_MAX_UNSEEN_ROWS = 1024
+
+
+def blank_rollout(agent: Agent, length: int, width: int) -> Rollout:
+    """A raw rollout of zeros, `[length, width, …]`."""
+    layout = agent.spaces.observations
+    row = torch.from_numpy(np.zeros((1, layout.width), layout.dtype))
+    with torch.no_grad():
+        output, action, _ = agent(row, torch.zeros(1))
+
+    def like(example: Tensor) -> Tensor:
+        return example.new_zeros(length, width, *example.shape[1:])
+
+    flag, number, index = (torch.zeros(1, dtype=d) for d in (torch.bool, torch.float, torch.long))
+    return Rollout(*map(like, (row, action, number, row, flag, flag, index, output)))
+
+
+def tensors_of(rollout: Rollout) -> list[Tensor]:
+    return [value for value in vars(rollout).values() if isinstance(value, Tensor)]
+
+
+class Collector(Player):
+    """What a feed collects with. Its rollouts are raw, and never pass the step budget."""
+
+    def __init__(self, plan: Plan, learner: Learner, envs: EnvBatch, act: Act, budget: int) -> None:
+        self._agent = learner.agent
+        self._reward_scaler = learner.reward_scaler if plan.options["scale_rewards"] else None
+        self._gamma = plan.options["gamma"]
+        self._discounted = np.zeros(envs.count)
+        self._squares = 0.0
+        self._unseen: list[Array] = []
+        self._unseen_rows = 0
+        self._allocate(1, envs.count)
+        super().__init__(envs, plan.env.name, act, budget)
+
+    def segment(self, length: int, uniform: bool = False) -> Rollout:
+        """The next `length` steps of every environment, or fewer at the end of the budget.
+
+        With `uniform`, actions ignore the policy. The next call overwrites the result.
+        """
+        before = self._begin()
+        left, count = int(self.budget) - before, self.envs.count
+        rows, active = max(1, min(length, left // count)), self._everyone[:left]
+        if rows != len(self._tape[0]):
+            self._allocate(rows, count)
+        self._row = 0
+        for _ in range(rows):
+            self._step(active, uniform)
+        rollout = self._rollout
+        if len(active) < count:
+            rollout = Rollout(*(tensor[:, :left] for tensor in tensors_of(rollout)))
+        self._end(before, self._tape[0][:, :left])
+        return rollout
+
+    def episodes(self, count: int) -> Rollout | None:
+        """Whole episodes, end to end in one column. None if the budget ran out before them."""
+        before, finished = self._begin(), len(self.finished)
+        self._row = 0
+        lengths = np.zeros(self.envs.count, np.int64)
+        previous: Sequence[int] = ()
+        for active in self.play(count):
+            if len(active) != len(previous):
+                previous, mask = active, np.isin(self._everyone, active)
+            lengths += mask
+            if self._row == len(self._tape[0]):
+                self._grow()
+        # An environment steps in every row until its share is done.
+        taken = np.arange(self._row) < lengths[:, None]
+        columns = [array[: self._row].swapaxes(0, 1)[taken][:, None] for array in self._tape]
+        self._end(before, columns[0])
+        if len(self.finished) - finished < count:
+            return None
+        return Rollout(*map(torch.from_numpy, columns))
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "envs": self.envs.state_dict(),
+            "steps": self.steps,
+            "totals": self._totals,
+            "elapsed": self._elapsed,
+            "discounted": self._discounted,
+            "unseen": np.concatenate([self.envs.observation[:0], *self._unseen]),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> int:
+        """Returns how many environments could not be put back where they were."""
+        self.steps = state["steps"]
+        self._totals[:], self._elapsed[:] = state["totals"], state["elapsed"]
+        self._discounted[:] = state["discounted"]
+        self._unseen, self._unseen_rows = [state["unseen"]], len(state["unseen"])
+        lost = self.envs.load_state_dict(state["envs"])
+        self._forget(lost)
+        return len(lost)
+
+    def _step(self, active: Sequence[int], uniform: bool = False) -> list[int]:
+        envs, row = self.envs, self._row
+        observation, action, reward, following, terminated, truncated, step, output = self._tape
+        with torch.inference_mode():
+            outputs = (self._act_uniformly if uniform else self.act)(*self._inputs)
+        observation[row], step[row] = envs.observation, self._elapsed
+        output[row], action[row] = outputs[0].numpy(), outputs[1].numpy()
+        ended = self._apply(outputs[2].numpy(), active)
+        reward[row], following[row] = envs.reward, envs.next_observation
+        terminated[row], truncated[row] = envs.terminated, envs.truncated
+        self._row = row + 1
+        discounted = self._discounted
+        discounted *= self._gamma
+        discounted += envs.reward
+        self._squares += float(discounted.dot(discounted))
+        for index in ended:
+            discounted[index] = 0
+        return ended
+
+    def _act_uniformly(self, row: Tensor, step: Tensor) -> Sequence[Tensor]:
+        layout = self._agent.spaces.actions
+        draw = torch.rand(len(row), layout.size)
+        action = (draw * torch.tensor(layout.counts)).long() if layout.discrete else 2 * draw - 1
+        return self._rollout.policy_output[0], action, self._agent.decoder(action)
+
+    def _begin(self) -> int:
+        """Observation statistics change only here, so an update sees the policy that acted.
+
+        They are merged in blocks that grow with the run, which makes them nearly free.
+        """
+        if self._unseen_rows > min(self.steps // 16, _MAX_UNSEEN_ROWS):
+            self._agent.encoder.observe(np.concatenate(self._unseen))
+            self._unseen, self._unseen_rows = [], 0
+        return self.steps
+
+    def _end(self, before: int, observations: Array) -> None:
+        taken = self.steps - before
+        if self._agent.encoder.standardise:
+            self._unseen.append(observations.copy().reshape(taken, -1))
+            self._unseen_rows += taken
+        if self._reward_scaler is not None:
+            self._reward_scaler.observe(self._squares, taken)
+        self._squares = 0.0
+
+    def _allocate(self, length: int, width: int) -> None:
+        self._rollout = blank_rollout(self._agent, length, width)
+        self._tape = [tensor.numpy() for tensor in tensors_of(self._rollout)]
+
+    def _grow(self) -> None:
+        old = self._tape
+        self._allocate(2 * self._row, self.envs.count)
+        for new, array in zip(self._tape, old, strict=True):
+            new[: self._row] = array

@@ -1,0 +1,42 @@
+"""Scores an agent on fresh episodes, leaving training's state and random streams untouched."""
+
+from contextlib import closing
+from dataclasses import dataclass
+from statistics import fmean
+
+from pgzoo.envs.batch import LoopBatch
+from pgzoo.learning.agent import Agent, greedy, sampled
+from pgzoo.planning.plan import Plan
+from pgzoo.runs.player import Player
+from pgzoo.seeds import Stream, derive_seed, own_streams
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    returns: list[float]
+    """Undiscounted, in the environment's own units."""
+    note: str = ""
+    """Says so if episodes were cut at `--episode-cap`."""
+
+    @property
+    def mean(self) -> float:
+        return fmean(self.returns)
+
+
+def evaluate(
+    plan: Plan, agent: Agent, episodes: int, seed: int, sample: bool = False
+) -> Evaluation:
+    count = min(episodes, plan.options["envs"])
+    seeds = [derive_seed(seed, Stream.EVALUATION, index) for index in range(count)]
+    cap, explorer = plan.options["episode_cap"], sampled if sample else greedy
+    with (
+        own_streams(derive_seed(seed, Stream.EVALUATION)),
+        closing(LoopBatch(plan.env, plan.spaces, seeds, cap)) as envs,
+    ):
+        player = Player(envs, plan.env.name, lambda row, step: agent.forward(row, step, explorer))
+        for _ in player.play(episodes):
+            pass
+    returns = [episode.total_reward for episode in player.finished]
+    capped = sum(episode.length == cap for episode in player.finished)
+    note = f"{capped} of {episodes} evaluation episodes were cut at the --episode-cap of {cap:,} steps."
+    return Evaluation(returns, note if capped else "")

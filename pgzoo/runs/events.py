@@ -1,0 +1,78 @@
+"""What a run tells its listeners. Progress bars, loggers and callbacks all get the same events."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pgzoo.learning.agent import Agent
+    from pgzoo.planning.plan import Plan
+
+
+class StopTraining(Exception):
+    """Raise this in a callback to end the run early. It is saved and evaluated as usual."""
+
+
+@dataclass(frozen=True)
+class Result:
+    algo: str
+    env: str
+    parts: dict[str, str]
+    seed: int
+    steps: int
+    updates: int
+    episodes: int
+    train_seconds: float
+    """First step to last, without start-up, compilation and evaluation."""
+    train_return: float | None
+    """The mean of the latest training episodes."""
+    eval_return: float | None
+    """The mean undiscounted return of greedy actions on fresh episodes."""
+    eval_returns: list[float]
+    stopped_early: bool
+    interrupted: bool
+    weights_sha256: str
+    run_dir: Path
+
+
+@dataclass(frozen=True)
+class Started:
+    plan: "Plan"
+    agent: "Agent"
+    """The live agent, which changes as the run learns."""
+    run_dir: Path
+    steps: int
+    """More than 0 when the run is resumed."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Sent several times a second."""
+
+    steps: int
+    seconds: float
+    recent_return: float | None
+
+
+@dataclass(frozen=True)
+class Metrics:
+    """One row of `metrics.jsonl`."""
+
+    row: dict[str, float | None]
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something that the user should read."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Finished:
+    result: Result
+
+
+Event = Started | Progress | Metrics | Notice | Finished
+Listener = Callable[[Event], object]

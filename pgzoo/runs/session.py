@@ -1,0 +1,184 @@
+"""Drives a runner from the first step to the result: metrics, evaluation, checkpoints, signals."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import asdict
+from typing import Any
+
+from pgzoo import tags
+from pgzoo.errors import RunFailed
+from pgzoo.learning.assembly import Assembly
+from pgzoo.parts import Runner
+from pgzoo.planning.plan import Plan
+from pgzoo.runs.evaluation import Evaluation, evaluate
+from pgzoo.runs.events import (
+    Event,
+    Finished,
+    Listener,
+    Metrics,
+    Notice,
+    Progress,
+    Result,
+    Started,
+    StopTraining,
+)
+from pgzoo.runs.job import Job
+from pgzoo.runs.signals import DeferredSignals
+from pgzoo.runs.tally import Tally
+from pgzoo.runs.trainer import Report
+from pgzoo.seeds import own_streams
+from pgzoo.storage.writer import RunWriter
+
+_SECONDS_BETWEEN_PROGRESS = 0.1
+_MOST_TIME_SAVING = 0.03
+
+
+class Session:
+    writer: RunWriter
+
+    def __init__(self, plan: Plan, listeners: Sequence[Listener]) -> None:
+        self.plan, self.options = plan, plan.options
+        self.listeners = list(listeners)
+        self.job = Job(plan)
+        self.learner = self.job.learner
+        self.runner: Runner = Assembly(plan).part("runner")
+        self.tally = Tally()
+        self._window = 20 if plan.provides(tags.REPLAY) else 100
+        self._next_save = math.inf
+
+    def run(self, open_writer: Callable[[], RunWriter], saved: dict[str, Any]) -> Result:
+        """Train from a checkpoint's state, or from the start if `saved` is empty.
+
+        The folder is opened only once all else is ready, so that a refusal leaves none behind.
+        """
+        with ExitStack() as stack:
+            stack.enter_context(self.job.tuned_torch())
+            stack.enter_context(own_streams())
+            with closing(self.runner):
+                inexact = self._start(saved)
+                loggers = [Assembly(self.plan).build(spec) for spec in self.plan.loggers]
+                self.listeners += [stack.enter_context(closing(logger)) for logger in loggers]
+                self.writer = stack.enter_context(closing(open_writer()))
+                with DeferredSignals() as signals:
+                    self._emit(
+                        Started(self.plan, self.learner.agent, self.writer.path, self.tally.steps)
+                    )
+                    if inexact:
+                        self._emit(Notice(f"This resume is inexact: {'; '.join(inexact)}."))
+                    self._train(signals)
+                    if signals.received is not None:
+                        self._finish(None, interrupted=True)
+            if not self.tally.updates:
+                self._emit(Notice("The run ended before its first update. Raise --steps."))
+            return self._finish(self._evaluate())
+
+    def _start(self, saved: dict[str, Any]) -> list[str]:
+        if saved:
+            self.learner.load_named_state(saved["learner"])
+            self.tally = Tally(**saved["tally"])
+        # The trainers' state may hold a replay buffer, which should not stay in memory twice.
+        return self.runner.start(self.job, saved.pop("trainers", None))
+
+    def _train(self, signals: DeferredSignals) -> None:
+        tally, options = self.tally, self.options
+        first_step, next_progress = tally.steps, 0.0
+        self._next_save = time.monotonic() + options["checkpoint_every"]
+        while not self._over() and signals.received is None:
+            next_row, next_evaluation = self._next("log_every"), self._next("eval_every")
+            self._count(self.runner.advance, min(next_row, next_evaluation))
+            if tally.steps >= min(next_row, next_evaluation):
+                self._log(evaluate=tally.steps >= next_evaluation)
+            if (now := time.monotonic()) >= next_progress:
+                next_progress = now + _SECONDS_BETWEEN_PROGRESS
+                self._emit(Progress(tally.steps, tally.seconds, tally.recent_return))
+            if now >= self._next_save and not self._over():
+                self._count(self.runner.pause)
+                self._save()
+        self._count(self.runner.pause)
+        signals.reached_safe_point()
+        if self._over() and tally.steps > tally.logged_steps:
+            self._log(evaluate=False)
+        self._emit(Progress(tally.steps, tally.seconds, tally.recent_return))
+        if tally.steps > first_step:
+            self._save()
+
+    def _over(self) -> bool:
+        return self.tally.stopped_early or self.tally.steps >= self.options["steps"]
+
+    def _next(self, interval_name: str) -> int:
+        """The next multiple of an interval, or a step that the run never reaches."""
+        interval: int = self.options[interval_name] or self.options["steps"] + 1
+        return (self.tally.logged_steps // interval + 1) * interval
+
+    def _count(self, work: Callable[..., Report], *arguments: object) -> None:
+        began = time.perf_counter()
+        report = work(*arguments)
+        self.tally.seconds += time.perf_counter() - began
+        self.tally.add(report, self._window, self.options["stop_at"])
+
+    def _log(self, evaluate: bool) -> None:
+        scalars = self.runner.metrics()
+        if evaluate:
+            self._count(self.runner.pause)
+            if (evaluation := self._evaluate()) is not None:
+                scalars = scalars | {"eval_return": evaluation.mean}
+        row = self.tally.take_row()
+        row |= {name: value if math.isfinite(value) else None for name, value in scalars.items()}
+        self.writer.log(row, self.tally.seconds)
+        self._emit(Metrics(row))
+
+    def _evaluate(self) -> Evaluation | None:
+        if not self.options["eval_episodes"]:
+            return None
+        agent = self.learner.agent
+        evaluation = evaluate(self.plan, agent, self.options["eval_episodes"], self.options["seed"])
+        if evaluation.note:
+            self._emit(Notice(evaluation.note))
+        self.writer.save_if_best(evaluation.mean, self.tally.steps, self.learner.named_state())
+        return evaluation
+
+    def _save(self) -> None:
+        began = time.monotonic()
+        if not all(parameter.isfinite().all() for parameter in self.learner.parameters()):
+            raise RunFailed(
+                f"The {self.plan.parts['updater']} made the weights NaN or infinite by step "
+                f"{self.tally.steps:,}. Try a lower --lr."
+            )
+        state = {"learner": self.learner.named_state(), "tally": asdict(self.tally)}
+        self.writer.save(state | {"trainers": self.runner.states()})
+        now, interval = time.monotonic(), self.options["checkpoint_every"]
+        self._next_save = now + (interval and max(interval, (now - began) / _MOST_TIME_SAVING))
+
+    def _finish(self, evaluation: Evaluation | None, interrupted: bool = False) -> Result:
+        plan, tally = self.plan, self.tally
+        result = Result(
+            algo=plan.algo,
+            env=plan.env.name,
+            parts=plan.part_names,
+            seed=self.options["seed"],
+            steps=tally.steps,
+            updates=tally.updates,
+            episodes=tally.episodes,
+            train_seconds=tally.seconds,
+            train_return=tally.recent_return,
+            eval_return=evaluation.mean if evaluation else None,
+            eval_returns=evaluation.returns if evaluation else [],
+            stopped_early=tally.stopped_early,
+            interrupted=interrupted,
+            weights_sha256=self.learner.weights_sha256(),
+            run_dir=self.writer.path,
+        )
+        if not interrupted:
+            self.writer.finish(result)
+        self._emit(Finished(result))
+        return result
+
+    def _emit(self, event: Event) -> None:
+        with own_streams():  # a listener that draws random numbers must not change the run
+            for listener in self.listeners:
+                try:
+                    listener(event)
+                except StopTraining:
+                    self.tally.stopped_early = True

@@ -1,0 +1,60 @@
+"""Every random stream of a run, derived from its one seed."""
+
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+import torch
+
+
+class Stream(IntEnum):
+    WEIGHTS = 0
+    ACTIONS = 1
+    ENVS = 2
+    EVALUATION = 3
+
+
+def derive_seed(seed: int, *key: int) -> int:
+    """An independent seed for each key. `seed + i` would make neighbouring runs overlap."""
+    return int(np.random.SeedSequence(seed, spawn_key=key).generate_state(1)[0])
+
+
+class GlobalGenerators:
+    """The generators of torch, NumPy and Python, which parts and environments draw from."""
+
+    @staticmethod
+    def seed(seed: int) -> None:
+        torch.default_generator.manual_seed(derive_seed(seed, 0))
+        np.random.seed(derive_seed(seed, 1))
+        random.seed(derive_seed(seed, 2))
+
+    @staticmethod
+    def state_dict() -> dict[str, Any]:
+        version, words, spare = random.getstate()
+        return {
+            "torch": torch.get_rng_state(),
+            "numpy": np.random.get_state(legacy=False),
+            "python": [version, np.array(words), spare],
+        }
+
+    @staticmethod
+    def load_state_dict(state: dict[str, Any]) -> None:
+        version, words, spare = state["python"]
+        torch.set_rng_state(state["torch"])
+        np.random.set_state(state["numpy"])
+        random.setstate((version, tuple(words.tolist()), spare))
+
+
+@contextmanager
+def own_streams(seed: int | None = None) -> Iterator[None]:
+    """Leave the global generators as they were found, so that the caller's draws do not change."""
+    before = GlobalGenerators.state_dict()
+    try:
+        if seed is not None:
+            GlobalGenerators.seed(seed)
+        yield
+    finally:
+        GlobalGenerators.load_state_dict(before)

@@ -1,0 +1,1 @@
+"""Run folders: their files, and how they are written and read. docs/runs.md has the format."""

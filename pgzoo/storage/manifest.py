@@ -1,0 +1,60 @@
+"""The two files that describe a run: `config.toml` runs it again, `run.json` says what ran."""
+
+import json
+import platform
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from pgzoo.names import keyword
+from pgzoo.planning.config import PYTHON_OBJECT, beside
+from pgzoo.planning.plan import Plan
+from pgzoo.storage.space_data import describe_spaces
+
+FORMAT = 1
+
+
+def config_text(plan: Plan) -> str:
+    """Every setting spelled out, so that later changes to defaults and presets do not touch it."""
+    env = plan.env
+    settings = {
+        "algo": plan.algo,
+        "env": _as_text(env.given),
+        "env_args": [f"{key}={_as_json(value)}" for key, value in env.args.items()],
+        "wrappers": [_as_text(wrapper) for wrapper in env.given_wrappers],
+        "plugins": [plugin.origin for plugin in plan.plugins if plugin.is_file],
+        "loggers": [logger.name for logger in plan.loggers],
+        "preset": "none",
+        **{keyword(kind): name for kind, name in plan.part_names.items()},
+        **{name: "none" if value is None else value for name, value in plan.options.items()},
+    }
+    return tomli_w.dumps({k: v for k, v in beside(Path.cwd(), settings).items() if v != []})
+
+
+def manifest_text(plan: Plan) -> str:
+    packages = {name: version(name) for name in ("pgzoo", "torch", "gymnasium", "numpy")}
+    manifest = {
+        "format": FORMAT,
+        "versions": {"python": platform.python_version(), **packages},
+        "plugins": [
+            {"name": p.name, "package": p.package, "version": p.version, "origin": p.origin}
+            for p in plan.plugins
+        ],
+        "preset": plan.preset,
+        "spaces": describe_spaces(plan.spaces),
+    }
+    return json.dumps(manifest, indent=2) + "\n"
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else PYTHON_OBJECT
+
+
+def _as_json(value: Any) -> str:
+    try:
+        text = json.dumps(value)
+    except (TypeError, ValueError):
+        return PYTHON_OBJECT
+    return text if json.loads(text) == value else PYTHON_OBJECT

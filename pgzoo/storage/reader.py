@@ -1,0 +1,125 @@
+"""Opens a run folder. It is data: nothing is imported just because the folder names it."""
+
+import json
+import shlex
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pgzoo.envs.spaces import Spaces
+from pgzoo.errors import Refused, blame
+from pgzoo.names import match
+from pgzoo.planning.config import PYTHON_OBJECT, normalise
+from pgzoo.planning.plan import Plan, make_plan
+from pgzoo.planning.request import Layer, Request
+from pgzoo.storage import checkpoint
+from pgzoo.storage.manifest import FORMAT
+from pgzoo.storage.space_data import describe_spaces, restore_spaces
+from pgzoo.storage.writer import checkpoint_path
+
+CHECKPOINTS = ("latest", "previous", "best")
+
+
+class SavedRun:
+    """`command` is what the user is doing with it, such as "resume", for the fixes in errors."""
+
+    def __init__(self, path: str | Path, command: str) -> None:
+        self.path = Path(path).expanduser()
+        self._command = f"pgzoo {command} {shlex.quote(str(path))}"
+        if not (self.path / "run.json").is_file():
+            why = "it has no run.json" if self.path.is_dir() else "there is no such folder"
+            raise Refused(f"'{path}' is not a pgzoo run: {why}.")
+        with blame(Refused, f"'{self.path / 'run.json'}' is damaged"):
+            self._manifest = json.loads((self.path / "run.json").read_bytes())
+            if self._manifest["format"] > FORMAT:
+                raise Refused(
+                    f"'{path}' has format {self._manifest['format']}, and this pgzoo reads up to "
+                    f"{FORMAT}. Upgrade pgzoo to open it."
+                )
+            self._spaces = restore_spaces(self._manifest["spaces"])
+            self._plugins = {p["name"]: p["package"] for p in self._manifest["plugins"]}
+        self.config = Layer.read(self.path / "config.toml")
+
+    def plan(self, given: Mapping[str, Any], needs_env: bool = True) -> Plan:
+        """The run's plan, under the settings that the user has `given` again."""
+        given = {
+            key: value for key, value in normalise(given).items() if value not in (None, [], ())
+        }
+        stored = dict(self.config.settings)
+        if self._code_not_given(given, needs_env):
+            raise Refused(
+                "This run used code that pgzoo does not import on a folder's word. If you trust "
+                f"it, name it again:\n{self.command(needs_env)}"
+            )
+        stored.pop("plugins", None)
+        request = Request(given, Layer(stored, self.config.origin))
+        self._require_plugins(request)
+        plan = make_plan(request, None if needs_env else self._spaces)
+        self._require_same_spaces(plan.spaces)
+        return plan
+
+    def command(self, needs_env: bool = True) -> str:
+        """The whole command line, with the code that must be named again."""
+        return f"{self._command} {shlex.join(self._code_not_given({}, needs_env))}".strip()
+
+    def checkpoint_name(self, name: str) -> str | None:
+        """The file to read for a name, or None if the run has saved nothing yet."""
+        name = match(name, CHECKPOINTS, "checkpoint")
+        present = [each for each in CHECKPOINTS if checkpoint_path(self.path, each).exists()]
+        if name in present:
+            return name
+        if name == "latest":
+            # A run killed between the two renames of a save has only its previous checkpoint.
+            return "previous" if "previous" in present else None
+        raise Refused(
+            f"'{self.path}' has no {name} checkpoint. It has: {', '.join(present) or 'none'}."
+        )
+
+    def read(self, name: str, keys: Collection[str] | None = None) -> dict[str, Any]:
+        path = checkpoint_path(self.path, name)
+        with blame(Refused, f"Cannot read '{path}'"), suppress(checkpoint.Damaged):
+            return checkpoint.read(path, keys)
+        fix = "No older checkpoint is whole."
+        for other in ("previous", "latest"):
+            with suppress(OSError, checkpoint.Damaged):
+                steps = checkpoint.read(checkpoint_path(self.path, other), ["tally"])["tally"][
+                    "steps"
+                ]
+                fix = f"The one from step {steps:,} is whole. Add: --checkpoint {other}"
+        raise Refused(f"'{path}' is damaged: it does not match its checksum. {fix}")
+
+    def _code_not_given(self, given: Mapping[str, Any], needs_env: bool) -> list[str]:
+        """The flags for what the config would import, or cannot hold."""
+        stored = self.config.settings
+        named = {"plugin": stored.get("plugins", [])} if "plugins" not in given else {}
+        if needs_env and "env" not in given and _is_code(stored.get("env", "")):
+            named["env"] = [stored["env"]]
+        wrappers = stored.get("wrappers", [])
+        if needs_env and "wrappers" not in given and any(map(_is_code, wrappers)):
+            named["wrapper"] = wrappers
+        return [
+            word
+            for name, values in named.items()
+            for value in values
+            for word in (f"--{name}", str(value).replace(PYTHON_OBJECT, "FILE.py:NAME"))
+        ]
+
+    def _require_plugins(self, request: Request) -> None:
+        errors = {plugin.name: plugin.error for plugin in request.registry.plugins}
+        for name, package in self._plugins.items():
+            if package and (name not in errors or errors[name]):
+                fix = errors.get(name) or f"Install the package '{package}'."
+                raise Refused(f"This run needs the plugin '{name}'. {fix}")
+
+    def _require_same_spaces(self, spaces: Spaces) -> None:
+        for side, data in describe_spaces(spaces).items():
+            if data != self._manifest["spaces"][side]:
+                then, now = (getattr(s, f"{side}s").space for s in (self._spaces, spaces))
+                raise Refused(
+                    f"The environment's {side} space is {now}, but the run was trained on {then}."
+                )
+
+
+def _is_code(value: object) -> bool:
+    return ":" in str(value) or value == PYTHON_OBJECT

@@ -1,0 +1,105 @@
+"""A run's progress: a live bar in a terminal or a notebook, and plain lines anywhere else."""
+
+import time
+from datetime import timedelta
+from typing import Any, Self
+
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from pgzoo.runs.events import Event, Finished, Metrics, Notice, Progress, Started
+from pgzoo.ui.text import console, number, say, sparkline
+
+_SECONDS_BETWEEN_FRAMES = 0.25
+_SECONDS_BETWEEN_LINES = 5
+
+
+def is_interactive() -> bool:
+    errors = console(stderr=True)
+    return errors.is_terminal or errors.is_jupyter
+
+
+class ProgressDisplay:
+    """A listener. Notices are shown even when the progress is not."""
+
+    def __init__(self, shown: bool) -> None:
+        self._shown = shown
+        self._console = console(stderr=True)
+        self._live: Live | None = None
+        self._notebook: Any = None
+        self._total = 1
+        self._latest = Progress(0, 0, None)
+        self._curve: list[float] = []
+        self._notices: set[str] = set()
+        self._drawn_at = time.monotonic()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._live is not None:
+            self._live.stop()
+            self._live = None
+
+    def __call__(self, event: Event) -> None:
+        match event:
+            case Notice(text) if text not in self._notices:
+                self._notices.add(text)
+                if self._live is None:
+                    say(text, "yellow")
+                else:
+                    self._console.print(Text(text, "yellow"))
+            case Started(plan):
+                self._total = plan.options["steps"]
+            case Metrics({"recent_return": float(recent)}):
+                self._curve.append(recent)
+            case Progress() if self._shown:
+                self._latest = event
+                interval = _SECONDS_BETWEEN_FRAMES if is_interactive() else _SECONDS_BETWEEN_LINES
+                if time.monotonic() - self._drawn_at > interval:
+                    self._draw()
+            case Finished() if self._shown:
+                self._draw()
+                self.__exit__()
+
+    def _draw(self) -> None:
+        self._drawn_at = time.monotonic()
+        if self._console.is_jupyter:
+            self._draw_in_notebook()
+        elif self._console.is_terminal:
+            if self._live is None:
+                self._live = Live(console=self._console, auto_refresh=False)
+                self._live.start()
+            self._live.update(self._frame(), refresh=True)
+        else:
+            say("  ".join(self._figures()))
+
+    def _draw_in_notebook(self) -> None:
+        """Rich's own live display would need ipywidgets there."""
+        from IPython.display import display
+
+        if self._notebook is None:
+            self._notebook = display(self._frame(), display_id=True)  # type: ignore[no-untyped-call]
+        else:
+            self._notebook.update(self._frame())
+
+    def _figures(self) -> list[str]:
+        now = self._latest
+        speed = now.steps / now.seconds if now.seconds else 0
+        left = timedelta(seconds=round((self._total - now.steps) / speed)) if speed else "-"
+        return [
+            f"{now.steps / self._total:4.0%}",
+            f"{speed:,.0f} steps/s",
+            f"{left} left",
+            f"return {number(now.recent_return)}",
+        ]
+
+    def _frame(self) -> Table:
+        bar = ProgressBar(self._total, self._latest.steps, width=16)
+        grid = Table.grid(padding=(0, 1))
+        grid.add_row(
+            bar, Text("  ".join(self._figures())), Text(sparkline(self._curve, 12), "green")
+        )
+        return grid

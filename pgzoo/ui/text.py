@@ -1,0 +1,49 @@
+"""Consoles and tables in which users' text stays text."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+_BARS = "▁▂▃▄▅▆▇█"
+
+
+def console(stderr: bool = False) -> Console:
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def say(message: str, style: str = "") -> None:
+    """A message on standard error. It is not wrapped, so that a command in it can be copied."""
+    console(stderr=True).print(Text(message, style), soft_wrap=True)
+
+
+def table(title: str, headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
+    result = Table(
+        title=Text(title, "bold"),
+        title_justify="left",
+        box=box.ROUNDED,
+        show_header=any(headers),
+        border_style="dim",
+    )
+    for index, header in enumerate(headers):
+        style = "" if index else "cyan"
+        result.add_column(Text(header), style=style, overflow="fold", no_wrap=not index)
+    for row in rows:
+        result.add_row(*(Text(str(cell)) for cell in row))
+    return result
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,.1f}" if abs(value) >= 10 else f"{value:.3g}"
+
+
+def sparkline(values: Sequence[float], width: int) -> str:
+    stride = math.ceil(len(values) / width) or 1
+    points = values[(len(values) - 1) % stride :: stride]
+    low, high = min(points, default=0), max(points, default=0)
+    return "".join(_BARS[round(7 * (point - low) / ((high - low) or 1))] for point in points)

@@ -1,0 +1,37 @@
+"""pgzoo's own parts and recipes. They register through the same hooks as anyone's.
+
+Each folder's `__init__` declares its parts without importing torch; each part has its own file.
+"""
+
+from pathlib import Path
+
+from pgzoo import hookimpl
+from pgzoo_plugins.advantages import pgzoo_advantages
+from pgzoo_plugins.baselines import pgzoo_baselines
+from pgzoo_plugins.explorers import pgzoo_explorers
+from pgzoo_plugins.feeds import pgzoo_feeds
+from pgzoo_plugins.networks import pgzoo_networks
+from pgzoo_plugins.policies import pgzoo_policies
+from pgzoo_plugins.recipes import pgzoo_recipes
+from pgzoo_plugins.runners import pgzoo_runners
+from pgzoo_plugins.target_syncs import pgzoo_target_syncs
+from pgzoo_plugins.updaters import pgzoo_updaters
+
+__all__ = [
+    "pgzoo_advantages",
+    "pgzoo_baselines",
+    "pgzoo_explorers",
+    "pgzoo_feeds",
+    "pgzoo_networks",
+    "pgzoo_policies",
+    "pgzoo_presets",
+    "pgzoo_recipes",
+    "pgzoo_runners",
+    "pgzoo_target_syncs",
+    "pgzoo_updaters",
+]
+
+
+@hookimpl
+def pgzoo_presets() -> list[Path]:
+    return sorted((Path(__file__).parent / "presets").glob("*.toml"))

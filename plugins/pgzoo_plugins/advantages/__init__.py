@@ -1,0 +1,66 @@
+from pgzoo import Option, PartSpec, hookimpl, tags
+from pgzoo_plugins import references
+
+
+@hookimpl
+def pgzoo_advantages() -> list[PartSpec]:
+    return [
+        PartSpec(
+            "episode-return",
+            "Every step gets its whole episode's return",
+            f"{__name__}.episode_return:episode_return",
+            requires=[tags.WHOLE_EPISODES],
+            reference=references.REINFORCE,
+        ),
+        PartSpec(
+            "reward-to-go",
+            "Every step gets the return from that step on",
+            f"{__name__}.reward_to_go:reward_to_go",
+            provides=[tags.BOOTSTRAP],
+            requires=[tags.FULL_RETURNS],
+            reference=references.TEXTBOOK,
+        ),
+        PartSpec(
+            "td",
+            "The one-step temporal-difference error",
+            f"{__name__}.td:td",
+            provides=[tags.BOOTSTRAP],
+            requires=[tags.VALUE_FUNCTION],
+            reference=references.TEXTBOOK,
+        ),
+        PartSpec(
+            "n-step",
+            "Up to n rewards, then the critic's value",
+            f"{__name__}.n_step:n_step_return",
+            options=[
+                Option(
+                    "n_step",
+                    int,
+                    None,
+                    "Most rewards before bootstrapping; by default, to the rollout's end.",
+                    at_least=1,
+                )
+            ],
+            provides=[tags.BOOTSTRAP],
+            requires=[tags.VALUE_FUNCTION],
+            reference=references.A3C,
+        ),
+        PartSpec(
+            "gae",
+            "An exponentially weighted sum of temporal-difference errors",
+            f"{__name__}.gae:gae",
+            options=[
+                Option(
+                    "gae_lambda",
+                    float,
+                    0.95,
+                    "Trace decay: 0 is td, and 1 is reward-to-go.",
+                    at_least=0,
+                    at_most=1,
+                )
+            ],
+            provides=[tags.BOOTSTRAP],
+            requires=[tags.VALUE_FUNCTION],
+            reference=references.GAE,
+        ),
+    ]

@@ -1,0 +1,31 @@
+from pgzoo import Option, PartSpec, hookimpl, tags
+from pgzoo_plugins import references
+
+
+@hookimpl
+def pgzoo_runners() -> list[PartSpec]:
+    return [
+        PartSpec(
+            "sync",
+            "One loop in this process; the same seed gives the same weights",
+            f"{__name__}.sync:SyncRunner",
+            default=True,
+        ),
+        PartSpec(
+            "async",
+            "Worker processes that update shared weights without locks",
+            f"{__name__}.asynchronous:AsyncRunner",
+            options=[
+                Option("workers", int, 2, "Worker processes.", at_least=1, at_most=256),
+                Option(
+                    "worker_timeout",
+                    float,
+                    60.0,
+                    "Seconds without a step after which a worker counts as stalled.",
+                    above=0,
+                ),
+            ],
+            provides=[tags.WORKER_PROCESSES],
+            reference=references.A3C,
+        ),
+    ]

@@ -1,0 +1,80 @@
+"""A3C's runner. Workers never wait for each other; the parent only listens and supervises."""
+
+from contextlib import closing
+from functools import partial
+from typing import Any
+
+from torch import Tensor
+
+from pgzoo import Channel, Job, Report, Runner, Trainer, WorkerPool
+
+_SECONDS_BETWEEN_REPORTS = 0.05
+
+
+class AsyncRunner(Runner):
+    def __init__(self, workers: int, worker_timeout: float) -> None:
+        self.pool = WorkerPool("Worker", worker_timeout)
+        self.everyone = range(workers)
+        self.latest = [Report() for _ in self.everyone]
+        self.training: set[int] = set()
+        self.scalars: dict[str, float] = {}
+
+    def start(self, job: Job, states: list[Any] | None) -> list[str]:
+        shared = job.share()
+        for index in self.everyone:
+            self.pool.start(partial(_work, job, index, len(self.everyone)), shared)
+        inexact = self.pool.ask(states or [None for _ in self.everyone])
+        order = ["workers interleave their updates differently each time"] if states else []
+        return order + [reason for reasons in inexact for reason in reasons]
+
+    def advance(self, until: int) -> Report:
+        if not self.training:
+            self.training = set(self.everyone)
+            self.pool.tell("train")
+        return self._listen(Report())
+
+    def metrics(self) -> dict[str, float]:
+        return self.scalars
+
+    def pause(self) -> Report:
+        self.pool.tell("pause")
+        total = self._listen(Report())
+        while self.training:
+            self._listen(total)
+        return total
+
+    def states(self) -> list[Any]:
+        return self.pool.ask(["state" for _ in self.everyone])
+
+    def close(self) -> None:
+        self.pool.close()
+
+    def _listen(self, total: Report) -> Report:
+        for index, (report, scalars, halted) in self.pool.messages(self.training):
+            self.latest[index] = report
+            self.scalars = scalars or self.scalars
+            total.episodes += report.episodes
+            if halted:
+                self.training.remove(index)
+        total.steps = sum(report.steps for report in self.latest)
+        total.updates = sum(report.updates for report in self.latest)
+        return total
+
+
+def _work(job: Job, index: int, workers: int, channel: Channel, shared: list[Tensor]) -> None:
+    job.adopt(shared)
+    with closing(Trainer(job, index, workers)) as trainer:
+        channel.watch(lambda: trainer.collector.steps + trainer.updates)
+        state = channel.receive()
+        channel.send(trainer.load_state_dict(state) if state else [])
+        while True:
+            command = channel.receive()
+            if command == "state":
+                channel.send(trainer.state_dict())
+            elif command == "train":
+                job.learner.pull()
+                halted = False
+                while not halted:
+                    report = trainer.advance(_SECONDS_BETWEEN_REPORTS)
+                    halted = trainer.done or channel.ready()
+                    channel.send((report, trainer.metrics(), halted))

@@ -1,0 +1,142 @@
+"""Tiny environments whose right answers are known."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+
+
+class Counter(gym.Env):
+    """The observation is the step's index, and each step pays 1."""
+
+    observation_space = Box(0, np.inf, (1,))
+    action_space = Discrete(2)
+
+    def __init__(self, length=3, ending="truncated", reuse_array=False):
+        self.length, self.ending, self.reuse_array = length, ending, reuse_array
+        self.array = np.zeros(1, np.float32)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.index = 0
+        return self.observe(), {}
+
+    def step(self, action):
+        self.index += 1
+        over = self.index == self.length
+        terminated, truncated = self.ending != "truncated", self.ending != "terminated"
+        return self.observe(), 1.0, over and terminated, over and truncated, {}
+
+    def observe(self):
+        self.array[0] = self.index
+        return self.array if self.reuse_array else self.array.copy()
+
+
+class Spaced(gym.Env):
+    """Any pair of spaces. It insists that actions lie in theirs, and keeps them."""
+
+    def __init__(self, observation_space=None, action_space=None, actions=None):
+        self.observation_space = observation_space or Box(-1, 1, (2,))
+        self.action_space = Discrete(2) if action_space is None else action_space
+        self.actions = [] if actions is None else actions
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.observation_space.seed(int(self.np_random.integers(2**31)))
+        self.index = 0
+        return self.observation_space.sample(), {}
+
+    def step(self, action):
+        assert self.action_space.contains(action), action
+        assert action.dtype == self.action_space.dtype
+        self.actions.append(action)
+        self.index += 1
+        return self.observation_space.sample(), self.np_random.random(), False, self.index == 4, {}
+
+
+class Recall(gym.Env):
+    """Answer a cue, and be paid one step later: 1 at best, and 0.5 by chance."""
+
+    observation_space = Box(-1, 1, (2,))
+
+    def __init__(self, continuous=False):
+        self.action_space = Box(-1, 1, (1,)) if continuous else Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cue, self.grade = self.np_random.choice([-1, 1]), None
+        return np.array([self.cue, 0], np.float32), {}
+
+    def step(self, action):
+        if self.grade is not None:
+            return np.zeros(2, np.float32), self.grade, True, False, {}
+        answer = 2 * action - 1 if isinstance(self.action_space, Discrete) else action[0]
+        self.grade = float(1 + answer * self.cue) / 2
+        return np.array([0, self.grade], np.float32), 0.0, False, False, {}
+
+
+class Boiler(gym.Env):
+    """Hold water at a set temperature, in raw units: kelvin, watts and a cost in the hundreds.
+
+    Without `income`, half power always scores about −9,000 and the best control about −700.
+    """
+
+    observation_space = Box(250, 400, (2,), np.float64)
+
+    def __init__(self, discrete=False, income=0.0):
+        self.action_space = Discrete(6) if discrete else Box(0, 5000, (1,))
+        self.income = income
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.temperature, self.target = self.np_random.uniform(295, 315, 2)
+        self.index = 0
+        return np.array([self.temperature, self.target]), {}
+
+    def step(self, action):
+        watts = 1000 * action if isinstance(self.action_space, Discrete) else float(action[0])
+        self.temperature += watts / 1000 - (self.temperature - 290) / 10
+        self.index += 1
+        reward = self.income - 30 * abs(self.temperature - self.target)
+        return np.array([self.temperature, self.target]), reward, False, self.index == 30, {}
+
+
+class Faulty(Counter):
+    """Goes wrong in a chosen way at its `at`-th step, after leaving its process id in `pids`."""
+
+    def __init__(self, fault, at=20, pids=None):
+        super().__init__(length=5)
+        self.fault, self.left, self.pids = fault, at, pids
+
+    def step(self, action):
+        if self.pids and self.index == 0:
+            Path(self.pids, str(os.getpid())).touch()
+        observation, reward, *rest = super().step(action)
+        self.left -= 1
+        match self.fault if self.left == 0 else None:
+            case "raise":
+                raise OSError("the pump [/bold] is dry")
+            case "exit":
+                raise SystemExit(0)
+            case "nan-reward":
+                reward = np.nan
+            case "inf-reward":
+                reward = np.inf
+            case "nan-observation":
+                observation[0] = np.nan
+            case "wrong-shape":
+                observation = np.zeros(3)
+            case "old-api":
+                rest.pop()
+            case "print":
+                print("noise from Python")
+                os.write(1, b"noise from C\n")
+            case "stall":
+                time.sleep(600)
+            case "die":
+                os.kill(os.getpid(), signal.SIGKILL)
+        return observation, reward, *rest
