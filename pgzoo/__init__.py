@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from pgzoo.runs.collector import Collector
     from pgzoo.runs.evaluation import Evaluation
     from pgzoo.runs.events import (
+        Compiling,
         Event,
         Finished,
         Metrics,
@@ -66,13 +67,13 @@ _LAZY = {
     "processes": "Channel WorkerPool",
     "runs.collector": "Collector",
     "runs.evaluation": "Evaluation",
-    "runs.events": "Event Finished Metrics Notice Progress Result Started StopTraining",
+    "runs.events": "Compiling Event Finished Metrics Notice Progress Result Started StopTraining",
     "runs.job": "Job",
     "runs.trainer": "Report Trainer",
 }
 
 __all__ = [
-    "ActionLayout", "Advantage", "Agent", "Baseline", "Channel", "Collector", "Distribution",
+    "ActionLayout", "Advantage", "Agent", "Baseline", "Channel", "Collector", "Compiling", "Distribution",
     "EnvBatch", "Evaluation", "Event", "Explorer", "Feed", "Finished", "Job", "MakeOptimizer",
     "Metrics", "Network", "Notice", "ObservationLayout", "Optimizer", "Option", "PartSpec",
     "PgzooError", "Policy", "Progress", "Recipe", "Refused", "Report", "Result", "Rollout",

@@ -151,12 +151,12 @@ def _extend(plan: Plan, tally: dict[str, Any]) -> None:
 def _session(
     plan: Plan, callbacks: Callbacks, progress: bool | None
 ) -> Iterator[tuple["Session", ExitStack]]:
-    if plan.provides(tags.WORKER_PROCESSES):
+    if plan.provides(tags.WORKER_PROCESSES) or plan.options["env_processes"]:
         processes.prepare()
     from pgzoo.runs.session import Session  # imports torch, which a refusal should not wait for
 
     with ExitStack() as stack:
-        listeners = [callbacks] if callable(callbacks) else list(callbacks)
         shown = is_interactive() if progress is None else progress
-        listeners.append(stack.enter_context(ProgressDisplay(shown)))
+        listeners: list[Listener] = [stack.enter_context(ProgressDisplay(shown))]
+        listeners += [callbacks] if callable(callbacks) else callbacks
         yield Session(plan, listeners), stack

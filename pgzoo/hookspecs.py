@@ -54,6 +54,10 @@ class Hooks(Protocol):
         """Loggers: listeners that send a run's events somewhere."""
 
     @hookspec
+    def pgzoo_vector_envs(self) -> Iterable[PartSpec]:
+        """Vector forms of environments, each named by the id that it stands in for."""
+
+    @hookspec
     def pgzoo_recipes(self) -> Iterable[Recipe]:
         """Algorithms: named choices of parts."""
 

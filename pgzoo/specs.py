@@ -20,8 +20,8 @@ KINDS = {
     "network": "networks",
 }
 
-# A run may also have any number of loggers. They only listen, so they are no part of its mix.
-ALL_KINDS = {"algorithm": "algorithms", **KINDS, "logger": "loggers"}
+# Loggers and vector environments are declared like parts, but are no part of a mix.
+ALL_KINDS = {"algorithm": "algorithms", **KINDS, "logger": "loggers", "vector-env": "vector-envs"}
 
 # Every run has these. Another kind takes part only when a chosen part `uses` it.
 ESSENTIAL_KINDS = ("policy", "updater", "explorer", "feed", "runner", "network")

@@ -1,12 +1,61 @@
 """Every private torch API that pgzoo uses. Check this file against each new torch release."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map
+
+__all__ = ["inference_mode", "tree_leaves", "tree_map"]
+
+# `torch.inference_mode` without its Python wrapper, which costs as much as three small kernels.
+inference_mode = torch._C._InferenceMode
 
 
 def flatten(tensors: Sequence[Tensor]) -> Tensor:
     """One new flat tensor, in a single call where `cat` needs one more for each tensor."""
-    flat: Tensor = torch._C._nn.flatten_dense_tensors(tensors)  # type: ignore[attr-defined]
+    flat = torch._C._nn.flatten_dense_tensors(list(tensors))
     return flat.clone() if len(tensors) == 1 else flat
+
+
+def onednn_linear(features: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """`features @ weight.T + bias` by oneDNN, with no gradient."""
+    product: Tensor = torch.ops.mkldnn._linear_pointwise(features, weight, bias, "none", [], "")
+    return product
+
+
+class OperatorHook(TorchDispatchMode):
+    """While entered, hands every low-level operator call to `handle`, backward passes included."""
+
+    def __init__(self, handle: Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._handle = handle
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # or torch would take a second to import dynamo, only to switch it off
+
+    def __torch_dispatch__(
+        self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
+    ) -> Any:
+        return self._handle(func, args, kwargs or {})
+
+
+def compile_package(module: nn.Module, inputs: Sequence[Tensor], threads: int, path: Path) -> None:
+    """Compile `module(*inputs)`, which may change its inputs in place, with AOTInductor."""
+    from torch._inductor import aoti_compile_and_package
+
+    settings: Mapping[str, object] = {
+        "cpp.threads": threads,
+        "fallback_random": True,  # torch's own generator, which checkpoints save
+    }
+    program = torch.export.export(module, tuple(inputs), strict=False)
+    aoti_compile_and_package(program, package_path=str(path), inductor_configs=dict(settings))
+
+
+def load_package(path: Path) -> Callable[[list[Tensor]], list[Tensor]]:
+    """The public loader imports the whole compiler, and unflattens its arguments at each call."""
+    return torch._C._aoti.AOTIModelPackageLoader(str(path), "model", True, 1, -1).run

@@ -4,6 +4,7 @@ import importlib
 import json
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
@@ -84,7 +85,7 @@ class EnvSource:
         return env if cap is None or _has_time_limit(env) else gym.wrappers.TimeLimit(env, cap)
 
     def read_spaces(self) -> Spaces:
-        with self.make() as env:
+        with closing(self.make()) as env:
             for name in ("observation_space", "action_space"):
                 if not isinstance(getattr(env, name, None), gym.Space):
                     raise Refused(f"The environment '{self.name}' must set {name} to a space.")

@@ -1,5 +1,6 @@
 """A policy with its scaling: raw observation in, the environment's action out."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,10 @@ from pgzoo.envs.spaces import Spaces
 from pgzoo.errors import Refused, blame
 from pgzoo.learning.scaling import ActionDecoder, ObservationEncoder
 from pgzoo.parts import Distribution, Explorer, Policy
+from pgzoo.torch_private import inference_mode
+
+# Raw rows and episode steps → the policy's output, its action, and the environment's action.
+Act = Callable[[Tensor, Tensor], Sequence[Tensor]]
 
 
 def greedy(distribution: Distribution, step: Tensor) -> Tensor:
@@ -37,6 +42,13 @@ class Agent(nn.Module):
         action = explorer(policy.distribution(output), step)
         return output, action, self.decoder.forward(action)
 
+    def acting(self, explorer: Explorer) -> Act:
+        def act(row: Tensor, step: Tensor) -> Sequence[Tensor]:
+            with inference_mode(True):
+                return self.forward(row, step, explorer)
+
+        return act
+
     def act(self, observation: Any, *, sample: bool = False) -> Any:
         """The action for one observation, in the environment's own action space."""
         layout = self.spaces.observations
@@ -45,7 +57,6 @@ class Agent(nn.Module):
             layout.pack(observation, row)
         if not np.isfinite(row).all():
             raise Refused("Cannot act on this observation: it holds NaN or infinity.")
-        with torch.inference_mode():
-            rows = torch.from_numpy(row[None])
-            action = self(rows, torch.zeros(1), sampled if sample else greedy)[2].numpy()
+        act = self.acting(sampled if sample else greedy)
+        action = act(torch.from_numpy(row[None]), torch.zeros(1))[2].numpy()
         return action[0] if self.spaces.actions.discrete else action[0, ...]

@@ -1,15 +1,56 @@
-"""Drop-in forms of torch's layer functions that pick the faster kernel for the tensor's size."""
+"""Drop-in forms of torch's layer functions that pick the fastest kernel for the size and the CPU.
+
+The choice follows from shapes and the CPU's make, never from timing, so results repeat.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from pgzoo import torch_private
+
+WIDE_PRODUCT = 2**21  # multiplications
+_WIDE_LAYER = 2**14  # weights
 _LARGE_TANH = 2048  # elements
+
+# MKL, torch's default, leaves the widest vector units of AMD's CPUs idle. oneDNN uses them.
+_PREFER_ONEDNN = torch.backends.mkldnn.is_available() and "AMD" in str(  # type: ignore[no-untyped-call]
+    torch.cpu.get_capabilities().get("cpu_name")
+)
+_precision = "fp32"
+
+
+@contextmanager
+def precision(name: str) -> Iterator[None]:
+    """With "bf16", wide products round their operands to bfloat16. All else stays float32."""
+    global _precision
+    before, _precision = _precision, name
+    try:
+        yield
+    finally:
+        _precision = before
 
 
 def linear(features: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`features @ weight.T + bias`"""
-    return functional.linear(features, weight, bias)
+    if weight.numel() < _WIDE_LAYER or not _is_wide(features, weight):
+        return functional.linear(features, weight, bias)
+    output: Tensor = _WideLinear.apply(features, weight, bias)  # type: ignore[no-untyped-call]
+    return output
+
+
+def product(features: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """`linear` where no gradient is needed."""
+    if not _is_wide(features, weight):
+        return functional.linear(features, weight, bias)
+    if _precision == "bf16":
+        output = functional.linear(features.bfloat16(), weight.bfloat16()).float()
+        return output if bias is None else output + bias
+    return torch_private.onednn_linear(features, weight, bias)
 
 
 def tanh(values: Tensor) -> Tensor:
@@ -17,3 +58,31 @@ def tanh(values: Tensor) -> Tensor:
     if values.numel() < _LARGE_TANH:
         return values.tanh()
     return torch.sigmoid_(values + values).mul(2).sub_(1)
+
+
+def _is_wide(features: Tensor, weight: Tensor) -> bool:
+    return (
+        (_PREFER_ONEDNN or _precision == "bf16")
+        and features.dim() == 2
+        and features.dtype == torch.float32
+        and features.is_cpu
+        and features.shape[0] * weight.numel() >= WIDE_PRODUCT
+        and min(features.shape[0], *weight.shape) >= 16
+    )
+
+
+class _WideLinear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, features: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(features, weight)
+        return product(features, weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        (gradient,), (features, weight) = gradients, ctx.saved_tensors
+        of_features, of_weight, of_bias = ctx.needs_input_grad
+        return (
+            linear(gradient, weight.t()) if of_features else None,
+            linear(gradient.t(), features.t()) if of_weight else None,
+            gradient.sum(0) if of_bias else None,
+        )

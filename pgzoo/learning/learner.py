@@ -101,7 +101,14 @@ class Learner(nn.Module):
         with torch.no_grad():
             for own, theirs in zip(self.shared_tensors(), shared, strict=True):
                 own.set_(theirs)  # type: ignore[call-overload]
+        for optimizer in self._optimizers:
+            optimizer.shared = True
         self.pull()
+
+    @property
+    def grad_norms(self) -> list[Tensor]:
+        """Each optimizer's latest, which it overwrites in place."""
+        return [optimizer.grad_norm for optimizer in self._optimizers]
 
     def pull(self) -> None:
         for optimizer in self._optimizers:

@@ -21,9 +21,8 @@ def gather(parameters: Iterable[Tensor]) -> Tensor:
     """Move tensors into one flat tensor, of which each becomes a view."""
     parameters = list(parameters)
     flat = torch.cat([parameter.detach().flatten() for parameter in parameters])
-    for parameter, piece in zip(
-        parameters, flat.split([p.numel() for p in parameters]), strict=True
-    ):
+    pieces = flat.split_with_sizes([parameter.numel() for parameter in parameters])
+    for parameter, piece in zip(parameters, pieces, strict=True):
         parameter.data = piece.view_as(parameter)
     return flat
 
@@ -107,6 +106,7 @@ class Optimizer(nn.Module):
         self._schedule = schedule
         self._max_grad_norm = max_grad_norm
         self._weight_decay = weight_decay
+        self.shared = False
         self.grad_norm = torch.zeros(())
         """Of the latest gradient, before clipping."""
 
@@ -125,7 +125,7 @@ class Optimizer(nn.Module):
 
     def pull(self) -> None:
         """In a worker, fetch what all workers have learned so far."""
-        if self._local.data_ptr() != self.weights.data_ptr():
+        if self.shared:
             self._local.copy_(self.weights)
 
 

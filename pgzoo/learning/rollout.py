@@ -1,6 +1,6 @@
 """Experience, as updaters and advantage estimators see it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -38,7 +38,7 @@ class Rollout(Transitions):
     """How many steps of its episode came before this one."""
     policy_output: Tensor
     """What the policy returned when it acted."""
-    behaviour: "Distribution | None" = None
+    behaviour: "Distribution | None" = field(default=None, kw_only=True)
     """The distribution that `policy_output` describes."""
 
     @cached_property

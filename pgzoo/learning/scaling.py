@@ -105,7 +105,7 @@ class ActionDecoder(nn.Module):
 
     def __init__(self, layout: ActionLayout) -> None:
         super().__init__()
-        self._shape = (-1, *layout.space.shape)
+        self._shape = (-1, *(layout.space.shape or ()))
         self._dtype = torch.from_numpy(np.zeros(0, layout.space.dtype)).dtype
         self._discrete = layout.discrete
         self._from_zero = not layout.low.any()

@@ -6,13 +6,15 @@ from typing import Any
 from pgzoo.envs.source import EnvSource
 from pgzoo.envs.spaces import Spaces
 from pgzoo.errors import Refused
-from pgzoo.names import flag, keyword
+from pgzoo.names import dashed, flag, keyword
 from pgzoo.planning.config import normalise
 from pgzoo.planning.mix import Mix
 from pgzoo.planning.presets import find_preset
 from pgzoo.planning.request import DEFAULT_ENVS, Layer, Request
-from pgzoo.registry import Plugin
+from pgzoo.registry import Plugin, Registry
 from pgzoo.specs import PartSpec
+
+_FEWEST_NATIVE_ENVS = 8  # below this, a plain loop is as fast
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Plan:
     loggers: list[PartSpec]
     options: dict[str, Any]
     env: EnvSource
+    native_env: PartSpec | None
     spaces: Spaces
     preset: str
     """The preset that was applied, in words."""
@@ -78,9 +81,21 @@ def make_plan(request: Request, spaces: Spaces | None = None) -> Plan:
 
     parts = mix.parts()
     loggers = list(mix.loggers)
-    used = {recipe.plugin, *(part.plugin for part in (*parts.values(), *loggers))}
+    native = _native_env(registry, env, options)
+    options["native_envs"] = native is not None
+    used = {entry.plugin for entry in (recipe, native, *parts.values(), *loggers) if entry}
     plugins = [replace(plugin, entries=[]) for plugin in registry.plugins if plugin.name in used]
-    return Plan(recipe.name, parts, loggers, options, env, spaces, str(preset or "none"), plugins)
+    return Plan(
+        recipe.name, parts, loggers, options, env, native, spaces, str(preset or "none"), plugins
+    )
+
+
+def _native_env(registry: Registry, env: EnvSource, options: dict[str, Any]) -> PartSpec | None:
+    wanted = options["native_envs"] and options["envs"] >= _FEWEST_NATIVE_ENVS
+    if not wanted or options["env_processes"] or env.args or env.given_wrappers:
+        return None
+    ids = {part.name: part for part in registry.parts("vector-env")}
+    return ids.get(dashed(env.given)) if isinstance(env.given, str) else None
 
 
 def _without_replaced_parts(request: Request, mix: Mix) -> Layer:

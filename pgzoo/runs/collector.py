@@ -9,30 +9,30 @@ from torch import Tensor
 
 from pgzoo.envs.batch import EnvBatch
 from pgzoo.envs.spaces import Array
-from pgzoo.learning.agent import Agent
+from pgzoo.learning.agent import Act, Agent
 from pgzoo.learning.learner import Learner
-from pgzoo.learning.rollout import Rollout
+from pgzoo.learning.rollout import Rollout, Transitions
 from pgzoo.planning.plan import Plan
-from pgzoo.runs.player import Act, Player
+from pgzoo.runs.player import Player
 
 _MAX_UNSEEN_ROWS = 1024
 
 
-def blank_rollout(agent: Agent, length: int, width: int) -> Rollout:
-    """A raw rollout of zeros, `[length, width, …]`."""
+def blank_rollout(agent: Agent, shape: tuple[int, ...]) -> Rollout:
+    """A raw rollout of zeros, whose fields are `[*shape, …]`."""
     layout = agent.spaces.observations
     row = torch.from_numpy(np.zeros((1, layout.width), layout.dtype))
     with torch.no_grad():
         output, action, _ = agent(row, torch.zeros(1))
 
     def like(example: Tensor) -> Tensor:
-        return example.new_zeros(length, width, *example.shape[1:])
+        return example.new_zeros(*shape, *example.shape[1:])
 
     flag, number, index = (torch.zeros(1, dtype=d) for d in (torch.bool, torch.float, torch.long))
     return Rollout(*map(like, (row, action, number, row, flag, flag, index, output)))
 
 
-def tensors_of(rollout: Rollout) -> list[Tensor]:
+def tensors_of(rollout: Transitions) -> list[Tensor]:
     return [value for value in vars(rollout).values() if isinstance(value, Tensor)]
 
 
@@ -112,8 +112,7 @@ class Collector(Player):
     def _step(self, active: Sequence[int], uniform: bool = False) -> list[int]:
         envs, row = self.envs, self._row
         observation, action, reward, following, terminated, truncated, step, output = self._tape
-        with torch.inference_mode():
-            outputs = (self._act_uniformly if uniform else self.act)(*self._inputs)
+        outputs = (self._act_uniformly if uniform else self.act)(*self._inputs)
         observation[row], step[row] = envs.observation, self._elapsed
         output[row], action[row] = outputs[0].numpy(), outputs[1].numpy()
         ended = self._apply(outputs[2].numpy(), active)
@@ -154,7 +153,7 @@ class Collector(Player):
         self._squares = 0.0
 
     def _allocate(self, length: int, width: int) -> None:
-        self._rollout = blank_rollout(self._agent, length, width)
+        self._rollout = blank_rollout(self._agent, (length, width))
         self._tape = [tensor.numpy() for tensor in tensors_of(self._rollout)]
 
     def _grow(self) -> None:

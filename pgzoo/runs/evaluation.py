@@ -4,7 +4,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from statistics import fmean
 
-from pgzoo.envs.batch import LoopBatch
+from pgzoo.envs.choice import make_batch
 from pgzoo.learning.agent import Agent, greedy, sampled
 from pgzoo.planning.plan import Plan
 from pgzoo.runs.player import Player
@@ -31,12 +31,12 @@ def evaluate(
     cap, explorer = plan.options["episode_cap"], sampled if sample else greedy
     with (
         own_streams(derive_seed(seed, Stream.EVALUATION)),
-        closing(LoopBatch(plan.env, plan.spaces, seeds, cap)) as envs,
+        closing(make_batch(plan, seeds, cap)) as envs,
     ):
-        player = Player(envs, plan.env.name, lambda row, step: agent.forward(row, step, explorer))
+        player = Player(envs, plan.env.name, agent.acting(explorer))
         for _ in player.play(episodes):
             pass
     returns = [episode.total_reward for episode in player.finished]
     capped = sum(episode.length == cap for episode in player.finished)
-    note = f"{capped} of {episodes} evaluation episodes were cut at the --episode-cap of {cap:,} steps."
+    note = f"{capped} of {episodes} scored episodes were cut at {cap:,} steps (--episode-cap)."
     return Evaluation(returns, note if capped else "")

@@ -37,6 +37,11 @@ class Result:
 
 
 @dataclass(frozen=True)
+class Compiling:
+    """Sent before `Started`, if the run has to wait for the compiler."""
+
+
+@dataclass(frozen=True)
 class Started:
     plan: "Plan"
     agent: "Agent"
@@ -74,5 +79,5 @@ class Finished:
     result: Result
 
 
-Event = Started | Progress | Metrics | Notice | Finished
+Event = Compiling | Started | Progress | Metrics | Notice | Finished
 Listener = Callable[[Event], object]

@@ -7,44 +7,77 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from pgzoo import tags
+from pgzoo.learning import layers
+from pgzoo.learning.assembly import Assembly
 from pgzoo.learning.learner import Learner
+from pgzoo.parts import Feed
 from pgzoo.planning.plan import Plan
+from pgzoo.runs.compilation import FastSteps
+from pgzoo.runs.events import Listener
+
+# Multiplications in a layer's product for each thread. With fewer, threads wait more than work.
+_WORK_PER_THREAD = 2**22
+_MOST_THREADS = 8
+_TYPICAL_EPISODE = 200  # steps
 
 
 class Job:
-    """Pickles without its learner. A worker builds its own, and `adopt`s the shared tensors."""
+    """It writes what it decides for `threads` and `compile` into the plan, for the run's config.
+
+    A job pickles without its learner: a worker builds its own `in_worker`.
+    """
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self.threads: int = plan.options["threads"] or 1
-        with self.tuned_torch():
+        self.fast = FastSteps()
+        with _torch_settings(threads=1):  # so that the first weights do not depend on the cores
             self.learner = Learner(plan)
+        self._feed: Feed = Assembly(plan).part("feed")
+        plan.options["threads"] = plan.options["threads"] or self._suitable_threads()
+
+    def prepare(self, emit: Listener) -> None:
+        self.fast.prepare(self.plan, self._feed, emit)
 
     def share(self) -> list[Tensor]:
         """Move the learner's state to shared memory."""
         return [tensor.share_memory_().detach() for tensor in self.learner.shared_tensors()]  # type: ignore[no-untyped-call]
 
-    def adopt(self, shared: list[Tensor]) -> None:
-        """In a worker process, take up what `share` returned."""
-        self._tune_torch()
-        self.learner = Learner(self.plan)
-        self.learner.adopt(shared)
+    @contextmanager
+    def in_worker(self, shared: list[Tensor]) -> Iterator[None]:
+        """In a worker process, train on what `share` returned."""
+        with self.training():
+            self.learner = Learner(self.plan)
+            self.learner.adopt(shared)
+            yield
 
     @contextmanager
-    def tuned_torch(self) -> Iterator[None]:
-        threads = torch.get_num_threads()
-        self._tune_torch()
-        try:
-            with torch.enable_grad():  # type: ignore[no-untyped-call]
-                yield
-        finally:
-            torch.set_num_threads(threads)
-            torch.set_flush_denormal(False)
+    def training(self) -> Iterator[None]:
+        options = self.plan.options
+        with _torch_settings(options["threads"]), layers.precision(options["precision"]):
+            yield
 
-    def _tune_torch(self) -> None:
-        torch.set_num_threads(self.threads)
-        # The moments of unused weights decay into denormals, which many CPUs compute slowly.
-        torch.set_flush_denormal(True)
+    def _suitable_threads(self) -> int:
+        if self.plan.provides(tags.WORKER_PROCESSES):
+            return 1
+        shape = self._feed.shape or (_TYPICAL_EPISODE, self.plan.options["envs"])
+        work = torch.Size(shape).numel() * max(p.numel() for p in self.learner.parameters())
+        # Torch's own count follows the cores that this process may use, and OMP_NUM_THREADS.
+        return max(1, min(work // _WORK_PER_THREAD, torch.get_num_threads(), _MOST_THREADS))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "learner"}
+        return {"plan": self.plan, "fast": self.fast}
+
+
+@contextmanager
+def _torch_settings(threads: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    # The moments of unused weights decay into denormals, which many CPUs compute slowly.
+    torch.set_flush_denormal(True)
+    try:
+        with torch.enable_grad():
+            yield
+    finally:
+        torch.set_num_threads(before)
+        torch.set_flush_denormal(False)

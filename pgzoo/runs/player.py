@@ -1,18 +1,16 @@
 """Plays an agent in a batch of environments."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from pgzoo.envs.batch import EnvBatch
 from pgzoo.envs.spaces import Array
 from pgzoo.errors import PgzooError, RunFailed, describe
-
-Act = Callable[[Tensor, Tensor], Sequence[Tensor]]
+from pgzoo.learning.agent import Act
 
 
 class Episode(NamedTuple):
@@ -65,9 +63,7 @@ class Player:
         self.restart(active)
 
     def _step(self, active: Sequence[int]) -> list[int]:
-        with torch.inference_mode():
-            outputs = self.act(*self._inputs)
-        return self._apply(outputs[2].numpy(), active)
+        return self._apply(self.act(*self._inputs)[2].numpy(), active)
 
     def _apply(self, actions: Array, active: Sequence[int]) -> list[int]:
         envs = self.envs

@@ -54,7 +54,7 @@ class Session:
         The folder is opened only once all else is ready, so that a refusal leaves none behind.
         """
         with ExitStack() as stack:
-            stack.enter_context(self.job.tuned_torch())
+            stack.enter_context(self.job.training())
             stack.enter_context(own_streams())
             with closing(self.runner):
                 inexact = self._start(saved)
@@ -78,6 +78,7 @@ class Session:
         if saved:
             self.learner.load_named_state(saved["learner"])
             self.tally = Tally(**saved["tally"])
+        self.job.prepare(self._emit)
         # The trainers' state may hold a replay buffer, which should not stay in memory twice.
         return self.runner.start(self.job, saved.pop("trainers", None))
 

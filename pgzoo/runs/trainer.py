@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from pgzoo import tags
-from pgzoo.envs.batch import LoopBatch
+from pgzoo.envs.choice import make_batch
 from pgzoo.errors import PgzooError, RunFailed, blame, describe
 from pgzoo.learning.assembly import Assembly
 from pgzoo.learning.rollout import Transitions
@@ -39,21 +39,20 @@ class Trainer:
         GlobalGenerators.seed(derive_seed(options["seed"], Stream.ACTIONS, worker))
         assembly = Assembly(plan)
         self.feed: Feed = assembly.part("feed")
-        self.explorer = explorer = assembly.part("explorer")
+        self.explorer = assembly.part("explorer")
 
         seeds = [
             derive_seed(options["seed"], Stream.ENVS, worker, i) for i in range(options["envs"])
         ]
         cap = options["episode_cap"] if plan.provides(tags.WHOLE_EPISODES) else None
-        self.envs = LoopBatch(plan.env, plan.spaces, seeds, cap)
-        agent = learner.agent.forward
+        self.envs = make_batch(plan, seeds, cap)
         budget = (options["steps"] + workers - 1 - worker) // workers
         self.collector = Collector(
-            plan, learner, self.envs, lambda row, step: agent(row, step, explorer), budget
+            plan, learner, self.envs, job.fast.act(learner.agent, self.explorer), budget
         )
         self.updates = 0
-        self._update: Callable[[Transitions], Mapping[str, Tensor]] = learner.forward
-        self._norms = [optimizer.grad_norm for optimizer in learner.optimizers]
+        self._update = job.fast.update(learner)
+        self._norms = learner.grad_norms
         self._anneal = options["lr_schedule"] == "linear"
         self._latest: tuple[Transitions, Mapping[str, Tensor]] | None = None
 

@@ -6,10 +6,11 @@ from typing import Any, Self
 
 from rich.live import Live
 from rich.progress_bar import ProgressBar
+from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from pgzoo.runs.events import Event, Finished, Metrics, Notice, Progress, Started
+from pgzoo.runs.events import Compiling, Event, Finished, Metrics, Notice, Progress, Started
 from pgzoo.ui.text import console, number, say, sparkline
 
 _SECONDS_BETWEEN_FRAMES = 0.25
@@ -51,7 +52,10 @@ class ProgressDisplay:
                     say(text, "yellow")
                 else:
                     self._console.print(Text(text, "yellow"))
+            case Compiling() if self._shown:
+                self._show_compiling()
             case Started(plan):
+                self.__exit__()
                 self._total = plan.options["steps"]
             case Metrics({"recent_return": float(recent)}):
                 self._curve.append(recent)
@@ -63,6 +67,14 @@ class ProgressDisplay:
             case Finished() if self._shown:
                 self._draw()
                 self.__exit__()
+
+    def _show_compiling(self) -> None:
+        text = "Compiling the update. This takes some seconds, and later runs reuse it."
+        if self._console.is_terminal:
+            self._live = Live(Spinner("dots", text), console=self._console, transient=True)
+            self._live.start()
+        else:
+            say(text)
 
     def _draw(self) -> None:
         self._drawn_at = time.monotonic()
@@ -81,7 +93,7 @@ class ProgressDisplay:
         from IPython.display import display
 
         if self._notebook is None:
-            self._notebook = display(self._frame(), display_id=True)  # type: ignore[no-untyped-call]
+            self._notebook = display(self._frame(), display_id=True)
         else:
             self._notebook.update(self._frame())
 

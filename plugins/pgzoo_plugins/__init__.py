@@ -16,6 +16,7 @@ from pgzoo_plugins.recipes import pgzoo_recipes
 from pgzoo_plugins.runners import pgzoo_runners
 from pgzoo_plugins.target_syncs import pgzoo_target_syncs
 from pgzoo_plugins.updaters import pgzoo_updaters
+from pgzoo_plugins.vector_envs import pgzoo_vector_envs
 
 __all__ = [
     "pgzoo_advantages",
@@ -29,6 +30,7 @@ __all__ = [
     "pgzoo_runners",
     "pgzoo_target_syncs",
     "pgzoo_updaters",
+    "pgzoo_vector_envs",
 ]
 
 

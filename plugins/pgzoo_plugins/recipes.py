@@ -51,7 +51,7 @@ def pgzoo_recipes() -> list[Recipe]:
             "spg",
             "Stochastic policy gradient for continuous actions, with no critic",
             {**_MONTE_CARLO, "policy": "gaussian", "baseline": "mean"},
-            options={**_MONTE_CARLO_OPTIONS, "activation": "relu", "min_scale": 0.2},
+            options={**_MONTE_CARLO_OPTIONS, "min_scale": 0.2},
             reference=references.REINFORCE,
         ),
         Recipe(
@@ -64,7 +64,7 @@ def pgzoo_recipes() -> list[Recipe]:
                 "updater": "dpg",
                 "target-sync": "soft",
             },
-            options={"steps": 30_000, "activation": "relu"},
+            options={"steps": 30_000},
             reference=references.DDPG,
         ),
     ]

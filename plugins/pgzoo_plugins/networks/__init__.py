@@ -10,7 +10,7 @@ def pgzoo_networks() -> list[PartSpec]:
             f"{__name__}.mlp:mlp",
             options=[
                 Option("hidden", tuple, (64, 64), "Layer widths.", at_least=1, at_most=16_384),
-                Option("activation", str, "tanh", "Nonlinearity.", choices=("tanh", "relu", "elu")),
+                Option("activation", str, "relu", "Nonlinearity.", choices=("relu", "tanh", "elu")),
             ],
             default=True,
         )

@@ -14,12 +14,15 @@ class MLP(nn.Module):
     def __init__(self, widths: list[int], activation: str, gain: float) -> None:
         super().__init__()
         self.activation = activation
-        self.layers = nn.ModuleList(nn.Linear(*pair) for pair in pairwise(widths))
+        layers = [nn.Linear(*pair) for pair in pairwise(widths)]
+        self.layers = nn.ModuleList(layers)
         # Looking parameters up on modules takes as long as a small layer's arithmetic.
-        self._weights = [(layer.weight, layer.bias) for layer in self.layers]
-        for index, (weight, bias) in enumerate(self._weights, 1):
-            nn.init.orthogonal_(weight, gain if index == len(self.layers) else 2**0.5)
-            nn.init.zeros_(bias)
+        self._weights = [(layer.weight, layer.bias) for layer in layers]
+        # Hidden biases keep torch's random start. With none, a tanh network is an odd function,
+        # and is slow to learn a value that is even in the centred observation.
+        for layer in layers:
+            nn.init.orthogonal_(layer.weight, gain if layer is layers[-1] else 2**0.5)
+        nn.init.zeros_(layers[-1].bias)
 
     def forward(self, features: Tensor) -> Tensor:
         if features.dim() > 2:

@@ -62,8 +62,7 @@ class AsyncRunner(Runner):
 
 
 def _work(job: Job, index: int, workers: int, channel: Channel, shared: list[Tensor]) -> None:
-    job.adopt(shared)
-    with closing(Trainer(job, index, workers)) as trainer:
+    with job.in_worker(shared), closing(Trainer(job, index, workers)) as trainer:
         channel.watch(lambda: trainer.collector.steps + trainer.updates)
         state = channel.receive()
         channel.send(trainer.load_state_dict(state) if state else [])

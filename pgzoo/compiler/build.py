@@ -1,0 +1,61 @@
+"""Compiles one program: `python -m pgzoo.compiler.build FOLDER`.
+
+It has a process of its own, so that a run never pays for importing the compiler, in time or in
+memory, and so that several programs compile side by side.
+"""
+
+import os
+import pickle
+import signal
+import sys
+import threading
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from pgzoo import torch_private
+from pgzoo.compiler.program import Call, Program
+from pgzoo.learning import layers
+
+
+def _perform(call: Call) -> Any:
+    args, kwargs = call.args, call.kwargs
+    # Any part's matrix products get the best kernel, whichever layers it was written with.
+    if call.name == "aten.mm.default":
+        return layers.product(args[0], args[1].t(), None)
+    if call.name == "aten.addmm.default" and not kwargs and args[0].shape == args[2].shape[1:]:
+        return layers.product(args[1], args[2].t(), args[0])
+    if isinstance(alpha := kwargs.get("alpha"), Tensor):
+        return call.operator(args[0], args[1] * alpha)
+    return call.operator(*args, **kwargs)
+
+
+class _Replay(nn.Module):
+    def __init__(self, program: Program) -> None:
+        super().__init__()
+        self.program = program
+
+    def forward(self, *inputs: Tensor) -> list[Tensor]:
+        outputs = self.program.interpret(inputs[:-1], inputs[-1], _perform)
+        return [output.clone() for output in outputs]
+
+
+def _end_with_parent() -> None:
+    sys.stdin.buffer.raw.read()  # type: ignore[attr-defined]
+    os.killpg(0, signal.SIGKILL)  # the C++ compiler too
+
+
+def main(folder: Path) -> None:
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    program, threads, precision = pickle.loads((folder / "program.pickle").read_bytes())
+    torch.set_num_threads(threads)
+    inputs = [each.layout.zeros() for each in program.inputs]
+    inputs.append(torch.zeros(len(program.numbers) + 1))
+    with layers.precision(precision):
+        torch_private.compile_package(_Replay(program), inputs, threads, folder / "step.pt2")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,94 @@
+"""Records a step, and makes sure that running the record is the same as running the step."""
+
+import os
+import pickle
+import random
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from types import FrameType
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pgzoo.compiler.program import NotCompilable, Program
+from pgzoo.compiler.reach import first_change, reach, tensors_in
+from pgzoo.compiler.recorder import Step, record, whole
+from pgzoo.compiler.steps import TracedStep
+from pgzoo.errors import describe
+from pgzoo.seeds import own_streams
+
+_OUTSIDE_WORLD = {"_io", "io", "time", "datetime", "_socket", "_random", "_queue", os.name}
+
+
+def capture(step: Step, root: object, make_arguments: Callable[[], Sequence[Tensor]]) -> Program:
+    """`step` is really run, so its state under `root` must be a copy that can be spoiled."""
+    try:
+        with own_streams(0):
+            program = _record_pure(step, root, make_arguments())
+            _compare(program, step, root, make_arguments())
+    except NotCompilable:
+        raise
+    except Exception as error:
+        raise NotCompilable(f"it failed on a trial batch with {describe(error)}") from error
+    return program
+
+
+def _record_pure(step: Step, root: object, arguments: Sequence[Tensor]) -> Program:
+    with _python_left_alone(root):
+        return record(step, arguments, tensors_in(reach(root)))
+
+
+def _compare(program: Program, step: Step, root: object, arguments: Sequence[Tensor]) -> None:
+    """On other data, the record must leave the same bits as the step itself."""
+    state = [whole(tensor) for tensor in tensors_in(reach(root)).values()]
+    saved = [tensor.clone() for tensor in state]
+    traced = TracedStep(program, root)
+    with own_streams():
+        ours = [tensor.clone() for tensor in (*traced(*arguments), *state)]
+    for tensor, before in zip(state, saved, strict=True):
+        tensor.copy_(before)
+    with _python_left_alone(root), _no_outside_calls():
+        theirs = (*step(*arguments).values(), *state)
+    for one, other in zip(ours, theirs, strict=True):
+        if not torch.equal(one.nan_to_num(), other.nan_to_num()):
+            raise NotCompilable("it does something different each time")
+
+
+@contextmanager
+def _python_left_alone(root: object) -> Iterator[None]:
+    before, generators = reach(root), _python_generators()
+    yield
+    if (path := first_change(before, reach(root))) is not None:
+        plumbing = ("_modules", "_buffers", "_parameters", "class", "func", "content")
+        readable = ".".join(name for name in path.split(".") if name not in plumbing)
+        raise NotCompilable(f"it keeps state in Python, at {readable}")
+    if generators != _python_generators():
+        raise NotCompilable("it draws random numbers from NumPy or Python")
+
+
+def _python_generators() -> bytes:
+    return pickle.dumps((random.getstate(), np.random.get_state()))
+
+
+@contextmanager
+def _no_outside_calls() -> Iterator[None]:
+    """A part that prints, writes a file or reads the clock expects to do so at every step."""
+    found: list[str] = []
+
+    def watch(frame: FrameType, event: str, function: Any) -> None:
+        if event == "c_call":
+            module = function.__module__ or type(function.__self__).__module__
+            if module in _OUTSIDE_WORLD or function in (print, input, breakpoint):
+                found.append(function.__name__)
+
+    profiler = sys.getprofile()
+    sys.setprofile(watch)
+    try:
+        yield
+    finally:
+        sys.setprofile(profiler if callable(profiler) else None)
+    if found:
+        raise NotCompilable(f"it calls {found[0]}()")

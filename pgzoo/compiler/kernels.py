@@ -1,0 +1,110 @@
+"""Turns a program into a flat list of calls on tensors that never move.
+
+Since nothing moves, every view is taken once, here. What remains is the arithmetic.
+"""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pgzoo import torch_private
+from pgzoo.compiler.program import Call, Program, tensors_among
+from pgzoo.compiler.recorder import storage_of
+from pgzoo.seeds import own_streams
+
+Kernel = Callable[[], object]
+
+
+def bind_kernels(
+    program: Program, inputs: Sequence[Tensor], numbers: Tensor
+) -> tuple[list[Kernel], list[Tensor], set[int]]:
+    """The kernels, the tensors in which they leave the outputs, and the inputs that they need."""
+    work: list[tuple[Call, list[Tensor]]] = []
+
+    def place(call: Call) -> Any:
+        if call.operator.is_view or call.name == "aten._unsafe_view.default":
+            return call.operator(*call.args, **call.kwargs)
+        if isinstance(alpha := call.kwargs.get("alpha"), Tensor):
+            call.kwargs["alpha"] = alpha.item()
+        if _is_in_place(call):
+            results = tensors_among(call.kwargs.get("out", call.args[0]))[: len(call.results)]
+        else:
+            results = [layout.zeros() for layout in call.results]
+        work.append((call, results))
+        return results
+
+    outputs = program.interpret(inputs, numbers, place)
+
+    # Backwards, keeping what reaches the state or an output.
+    state = [t for t, each in zip(inputs, program.inputs, strict=True) if each.source == "state"]
+    needed = set(map(storage_of, (*state, *outputs)))
+    kernels: list[Kernel] = []
+    with own_streams(), warnings.catch_warnings(action="error"):
+        for call, results in reversed(work):
+            if _has_side_effects(call) or not needed.isdisjoint(map(storage_of, results)):
+                needed.update(map(storage_of, tensors_among((call.args, call.kwargs))))
+                kernels.append(_kernel(call, results))
+    read = {index for index, tensor in enumerate(inputs) if storage_of(tensor) in needed}
+    return kernels[::-1], outputs, read
+
+
+def _is_in_place(call: Call) -> bool:
+    return call.name.split(".")[1].endswith("_") or "out" in call.kwargs
+
+
+def _has_side_effects(call: Call) -> bool:
+    """Batch normalisation has several results, and changes its running statistics as well."""
+    return len(call.results) != 1 or torch.Tag.nondeterministic_seeded in call.operator.tags
+
+
+def _kernel(call: Call, results: list[Tensor]) -> Kernel:
+    """The quickest form of the call that works, which is found by trying each on copies."""
+    trial = torch_private.tree_map(
+        lambda x: x.clone() if isinstance(x, Tensor) else x, (call.args, call.kwargs, results)
+    )
+    forms = zip(_forms(call, call.args, call.kwargs, results), _forms(call, *trial), strict=True)
+    for form, on_copies in forms:
+        with suppress(Exception):
+            on_copies()
+            return form
+    function = partial(call.operator, *call.args, **call.kwargs)
+    if _is_in_place(call):
+        return function
+
+    def call_and_copy() -> None:
+        values = function()
+        for result, value in zip(
+            results, [values] if isinstance(values, Tensor) else tensors_among(values), strict=True
+        ):
+            result.copy_(value)
+
+    return call_and_copy
+
+
+def _forms(
+    call: Call, args: Any, kwargs: dict[str, Any], results: list[Tensor]
+) -> Iterator[Kernel]:
+    """Torch's Python bindings take half as long to call as the operators behind them."""
+    namespace, name, _ = call.name.split(".")
+    if namespace != "aten" or len(results) != 1:
+        return
+    if _is_in_place(call):
+        if hasattr(Tensor, name):
+            yield partial(getattr(Tensor, name), *args, **kwargs)
+    elif name in ("clone", "_to_copy"):
+        yield partial(results[0].copy_, args[0])
+    elif name == "relu":
+        yield partial(torch.clamp_min, args[0], 0, out=results[0])  # relu's own `out` allocates
+    elif name in ("zeros", "zeros_like", "new_zeros", "ones", "ones_like", "new_ones"):
+        yield partial(results[0].fill_, name.count("ones"))
+    else:
+        if hasattr(torch, name):
+            yield partial(getattr(torch, name), *args, **kwargs, out=results[0])
+        packet = getattr(torch.ops.aten, name)
+        if "grad_input" in packet.overloads():
+            yield partial(packet.grad_input, *args, **kwargs, grad_input=results[0])

@@ -1,0 +1,17 @@
+"""Picks the way in which a plan's environments are stepped."""
+
+from collections.abc import Sequence
+
+from pgzoo.envs.batch import EnvBatch, LoopBatch
+from pgzoo.envs.subprocesses import SubprocessBatch
+from pgzoo.learning.assembly import Assembly
+from pgzoo.planning.plan import Plan
+
+
+def make_batch(plan: Plan, seeds: Sequence[int], cap: int | None) -> EnvBatch:
+    if processes := plan.options["env_processes"]:
+        return SubprocessBatch(plan.env, plan.spaces, seeds, cap, processes)
+    if plan.native_env is not None:
+        batch: EnvBatch = Assembly(plan, spaces=plan.spaces, seeds=seeds).build(plan.native_env)
+        return batch
+    return LoopBatch(plan.env, plan.spaces, seeds, cap)
