@@ -9,6 +9,7 @@ import click
 
 from pgzoo.cli.catalog import list_command, show_command
 from pgzoo.cli.run import resume_command, run_command
+from pgzoo.cli.saved import eval_command, export_command
 from pgzoo.errors import PgzooError
 from pgzoo.names import dashed
 from pgzoo.ui.text import say
@@ -29,7 +30,14 @@ class _Group(click.Group):
 
 @click.group(
     cls=_Group,
-    commands=[run_command, resume_command, list_command, show_command],
+    commands=[
+        run_command,
+        resume_command,
+        eval_command,
+        export_command,
+        list_command,
+        show_command,
+    ],
     context_settings={
         "help_option_names": ["-h", "--help"],
         "token_normalize_func": dashed,

@@ -40,7 +40,7 @@ _HEADLINE_OPTIONS = ("steps", "envs", "seed", "gamma", "lr", "optimizer")
 def run_command(out: str | None, as_json: bool, **settings: Any) -> None:
     """Train one agent."""
     with _reporting(as_json) as listener:
-        from pgzoo.api import train_request
+        from pgzoo.runs.api import train_request
 
         request = Request(
             {key: value for key, value in settings.items() if value not in (None, ())}
@@ -59,7 +59,7 @@ def run_command(out: str | None, as_json: bool, **settings: Any) -> None:
 def resume_command(as_json: bool, **arguments: Any) -> None:
     """Carry a run on from its checkpoint."""
     with _reporting(as_json) as listener:
-        from pgzoo.api import resume
+        from pgzoo.runs.api import resume
 
         resume(**arguments, callbacks=listener, progress=True)
 

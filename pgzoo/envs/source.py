@@ -68,10 +68,10 @@ class EnvSource:
             given = maker.id
         return replace(self, given=given, maker=maker, wrappers=tuple(wrappers))
 
-    def make(self, cap: int | None = None, **more_args: Any) -> Env:
+    def make(self, cap: int | None = None) -> Env:
         """A new environment. `cap` is the time limit to add if it registers none."""
         assert self.maker is not None, "call resolved() first"
-        args = self.args | more_args
+        args = self.args
         with blame(Refused, f"Could not make the environment '{self.name}'"):
             env = (
                 gym.make(self.maker, **args)

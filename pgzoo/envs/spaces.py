@@ -36,6 +36,8 @@ def levels(space: Space[Any]) -> tuple[Array, Array]:
 class Leaf:
     """One array of a nested observation, and the columns that it fills."""
 
+    position: int
+    """Its place in the space's own order."""
     path: KeyPath
     space: Space[Any]
     columns: slice
@@ -45,6 +47,11 @@ class Leaf:
     @property
     def name(self) -> str:
         return "observation" + "".join(f"[{key!r}]" for key in self.path)
+
+    @property
+    def size(self) -> int:
+        size: int = self.columns.stop - self.columns.start
+        return size
 
     def pick(self, observation: Any) -> Any:
         for key in self.path:
@@ -62,8 +69,9 @@ class ObservationLayout:
         self.space = space
         self.leaves: list[Leaf] = []
         self.width = self.size = self.continuous = 0
-        for path, leaf in sorted(_walk(space, ()), key=lambda pair: not isinstance(pair[1], Box)):
-            self._append(path, leaf)
+        found = [(position, *each) for position, each in enumerate(_walk(space, ()))]
+        for each in sorted(found, key=lambda each: not isinstance(each[2], Box)):
+            self._append(*each)
         if not 0 < self.size <= MAX_FEATURES:
             raise Refused(
                 f"The observation space has {self.size:,} features, counting one for each "
@@ -83,7 +91,7 @@ class ObservationLayout:
                 values = np.asarray(leaf.pick(observation)).ravel()
             except (LookupError, TypeError):
                 raise ValueError(f"{leaf.name} is missing") from None
-            if values.size != leaf.columns.stop - leaf.columns.start:
+            if values.size != leaf.size:
                 raise ValueError(f"{leaf.name} has {values.size} values; its space is {leaf.space}")
             if leaf.limits and np.count_nonzero(
                 (values < leaf.limits[0]) | (values > leaf.limits[1])
@@ -91,7 +99,7 @@ class ObservationLayout:
                 raise ValueError(f"{leaf.name} is {values.squeeze()}, outside {leaf.space}")
             row[leaf.columns] = values
 
-    def _append(self, path: KeyPath, space: Space[Any]) -> None:
+    def _append(self, position: int, path: KeyPath, space: Space[Any]) -> None:
         count = math.prod(space.shape or ())
         limits = None
         if isinstance(space, Box):
@@ -103,7 +111,9 @@ class ObservationLayout:
             if np.abs(first).max() > _EXACT_IN_FLOAT32 - MAX_FEATURES:
                 raise Refused(f"The observation space {space} starts too far from 0.")
             self.size += int(counts.sum())
-        self.leaves.append(Leaf(path, space, slice(self.width, self.width + count), limits))
+        self.leaves.append(
+            Leaf(position, path, space, slice(self.width, self.width + count), limits)
+        )
         self.width += count
 
 

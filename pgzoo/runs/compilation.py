@@ -93,11 +93,12 @@ class FastSteps:
         learner = Learner(plan)  # a spare, because recording runs the steps
         if plan.provides(tags.WORKER_PROCESSES):
             learner.adopt([tensor.clone() for tensor in learner.shared_tensors()])
-        with suppress(NotCompilable):  # acting is the smaller cost, so it stops nothing
-            self.programs["act"] = _record_acting(plan, learner.agent)
-        for part in plan.parts.values():
-            if tags.EAGER_ONLY in part.provides:
-                raise NotCompilable(f"the {part} says that it cannot be traced")
+        eager = [part for part in plan.parts.values() if tags.EAGER_ONLY in part.provides]
+        if not any(part.kind in ("policy", "explorer", "network") for part in eager):
+            with suppress(NotCompilable):  # acting is the smaller cost, so it stops nothing
+                self.programs["act"] = _record_acting(plan, learner.agent)
+        if eager:
+            raise NotCompilable(f"the {eager[0]} says that it cannot be traced")
         weights = sum(parameter.numel() for parameter in learner.parameters())
         if feed.shape and (compiling or math.prod(feed.shape) * weights < _LARGEST_TRACED_UPDATE):
             self.programs["update"] = _record_update(learner, feed.shape)

@@ -2,7 +2,7 @@
 
 from contextlib import closing
 from dataclasses import dataclass
-from statistics import fmean
+from statistics import fmean, stdev
 
 from pgzoo.envs.choice import make_batch
 from pgzoo.learning.agent import Agent, greedy, sampled
@@ -19,13 +19,23 @@ class Evaluation:
     """Says so if episodes were cut at `--episode-cap`."""
 
     @property
-    def mean(self) -> float:
+    def eval_return(self) -> float:
         return fmean(self.returns)
 
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """Student's 95% interval for the mean return, if there are two episodes or more."""
+        from scipy.special import stdtrit
 
-def evaluate(
-    plan: Plan, agent: Agent, episodes: int, seed: int, sample: bool = False
-) -> Evaluation:
+        count = len(self.returns)
+        if count < 2:
+            return None
+        reach = float(stdtrit(count - 1, 0.975)) * stdev(self.returns) / count**0.5
+        return self.eval_return - reach, self.eval_return + reach
+
+
+def score(plan: Plan, agent: Agent, episodes: int, sample: bool = False) -> Evaluation:
+    seed = plan.options["seed"]
     count = min(episodes, plan.options["envs"])
     seeds = [derive_seed(seed, Stream.EVALUATION, index) for index in range(count)]
     cap, explorer = plan.options["episode_cap"], sampled if sample else greedy

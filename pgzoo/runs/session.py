@@ -12,7 +12,7 @@ from pgzoo.errors import RunFailed
 from pgzoo.learning.assembly import Assembly
 from pgzoo.parts import Runner
 from pgzoo.planning.plan import Plan
-from pgzoo.runs.evaluation import Evaluation, evaluate
+from pgzoo.runs.evaluation import Evaluation, score
 from pgzoo.runs.events import (
     Event,
     Finished,
@@ -124,7 +124,7 @@ class Session:
         if evaluate:
             self._count(self.runner.pause)
             if (evaluation := self._evaluate()) is not None:
-                scalars = scalars | {"eval_return": evaluation.mean}
+                scalars = scalars | {"eval_return": evaluation.eval_return}
         row = self.tally.take_row()
         row |= {name: value if math.isfinite(value) else None for name, value in scalars.items()}
         self.writer.log(row, self.tally.seconds)
@@ -133,11 +133,12 @@ class Session:
     def _evaluate(self) -> Evaluation | None:
         if not self.options["eval_episodes"]:
             return None
-        agent = self.learner.agent
-        evaluation = evaluate(self.plan, agent, self.options["eval_episodes"], self.options["seed"])
+        evaluation = score(self.plan, self.learner.agent, self.options["eval_episodes"])
         if evaluation.note:
             self._emit(Notice(evaluation.note))
-        self.writer.save_if_best(evaluation.mean, self.tally.steps, self.learner.named_state())
+        self.writer.save_if_best(
+            evaluation.eval_return, self.tally.steps, self.learner.named_state()
+        )
         return evaluation
 
     def _save(self) -> None:
@@ -164,7 +165,7 @@ class Session:
             episodes=tally.episodes,
             train_seconds=tally.seconds,
             train_return=tally.recent_return,
-            eval_return=evaluation.mean if evaluation else None,
+            eval_return=evaluation.eval_return if evaluation else None,
             eval_returns=evaluation.returns if evaluation else [],
             stopped_early=tally.stopped_early,
             interrupted=interrupted,

@@ -10,6 +10,7 @@ from pgzoo_plugins.advantages import pgzoo_advantages
 from pgzoo_plugins.baselines import pgzoo_baselines
 from pgzoo_plugins.explorers import pgzoo_explorers
 from pgzoo_plugins.feeds import pgzoo_feeds
+from pgzoo_plugins.loggers import pgzoo_loggers
 from pgzoo_plugins.networks import pgzoo_networks
 from pgzoo_plugins.policies import pgzoo_policies
 from pgzoo_plugins.recipes import pgzoo_recipes
@@ -23,6 +24,7 @@ __all__ = [
     "pgzoo_baselines",
     "pgzoo_explorers",
     "pgzoo_feeds",
+    "pgzoo_loggers",
     "pgzoo_networks",
     "pgzoo_policies",
     "pgzoo_presets",

@@ -1,11 +1,12 @@
-"""The functions that users call. Each command of the CLI is a thin layer over one of them."""
+"""Training a run, and carrying one on."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pgzoo import processes, tags
+from pgzoo.envs.source import Named
 from pgzoo.errors import Refused
 from pgzoo.planning.plan import Plan, make_plan
 from pgzoo.planning.request import Request
@@ -13,17 +14,14 @@ from pgzoo.runs.events import Listener, Result
 from pgzoo.ui.progress import ProgressDisplay, is_interactive
 
 if TYPE_CHECKING:
-    from pgzoo.learning.agent import Agent
-    from pgzoo.runs.evaluation import Evaluation
     from pgzoo.runs.session import Session
 
 Callbacks = Listener | Sequence[Listener]
-Code = str | Path | Callable[..., Any]
 
 
 def train(
     algo: str | None = None,
-    env: Code | None = None,
+    env: Named | None = None,
     *,
     out: str | Path | None = None,
     callbacks: Callbacks = (),
@@ -64,9 +62,9 @@ def resume(
     steps: int | str | None = None,
     *,
     checkpoint: str = "latest",
-    env: Code | None = None,
+    env: Named | None = None,
     env_args: Any = None,
-    wrappers: Sequence[Code] = (),
+    wrappers: Sequence[Named] = (),
     plugins: Sequence[object] = (),
     callbacks: Callbacks = (),
     progress: bool | None = None,
@@ -97,47 +95,6 @@ def resume(
 
         with _session(plan, callbacks, progress) as (session, _):
             return session.run(reopen, state)
-
-
-def load(run: str | Path, *, checkpoint: str = "latest", plugins: Sequence[object] = ()) -> "Agent":
-    """The agent that a run saved. It needs no environment: `load(run).act(observation)`."""
-    return open_agent(run, "eval", checkpoint, {"plugins": plugins}, needs_env=False)[1]
-
-
-def evaluate(
-    run: str | Path,
-    episodes: int = 100,
-    *,
-    sample: bool = False,
-    seed: int | None = None,
-    checkpoint: str = "latest",
-    env: Code | None = None,
-    env_args: Any = None,
-    wrappers: Sequence[Code] = (),
-    plugins: Sequence[object] = (),
-) -> "Evaluation":
-    """Score a saved agent on fresh episodes, with its greedy actions or with sampled ones."""
-    from pgzoo.runs import evaluation
-
-    given = {"env": env, "env_args": env_args, "wrappers": wrappers, "plugins": plugins}
-    plan, agent = open_agent(run, "eval", checkpoint, {**given, "seed": seed}, needs_env=True)
-    return evaluation.evaluate(plan, agent, episodes, plan.options["seed"], sample)
-
-
-def open_agent(
-    run: str | Path, command: str, checkpoint: str, given: dict[str, Any], needs_env: bool
-) -> tuple[Plan, "Agent"]:
-    from pgzoo.learning.learner import Learner
-    from pgzoo.storage.reader import SavedRun
-
-    saved = SavedRun(run, command)
-    plan = saved.plan(given, needs_env)
-    name = saved.checkpoint_name(checkpoint)
-    if name is None:
-        raise Refused(f"'{run}' has no checkpoint yet. To train it, use pgzoo resume.")
-    learner = Learner(plan)
-    learner.load_named_state(saved.read(name, ["learner"])["learner"])
-    return plan, learner.agent
 
 
 def _extend(plan: Plan, tally: dict[str, Any]) -> None:

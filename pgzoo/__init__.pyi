@@ -1,0 +1,52 @@
+from . import tags as tags
+from .envs.batch import EnvBatch as EnvBatch
+from .envs.spaces import (
+    ActionLayout as ActionLayout,
+    ObservationLayout as ObservationLayout,
+    Spaces as Spaces,
+)
+from .errors import PgzooError as PgzooError, Refused as Refused, RunFailed as RunFailed
+from .extras import require_extra as require_extra
+from .hookspecs import hookimpl as hookimpl
+from .learning.agent import Agent as Agent
+from .learning.credit import assign_credit as assign_credit
+from .learning.layers import linear as linear, tanh as tanh
+from .learning.optimizer import MakeOptimizer as MakeOptimizer, Optimizer as Optimizer
+from .learning.rollout import (
+    Rollout as Rollout,
+    Transitions as Transitions,
+    discounted_sum as discounted_sum,
+)
+from .learning.targets import TargetSync as TargetSync
+from .memory import require_memory as require_memory
+from .options import Option as Option
+from .parts import (
+    Advantage as Advantage,
+    Baseline as Baseline,
+    Distribution as Distribution,
+    Explorer as Explorer,
+    Feed as Feed,
+    Network as Network,
+    Policy as Policy,
+    Runner as Runner,
+    Updater as Updater,
+)
+from .processes import Channel as Channel, WorkerPool as WorkerPool
+from .runs.api import resume as resume, train as train
+from .runs.collector import Collector as Collector
+from .runs.evaluation import Evaluation as Evaluation
+from .runs.events import (
+    Compiling as Compiling,
+    Event as Event,
+    Finished as Finished,
+    Metrics as Metrics,
+    Notice as Notice,
+    Progress as Progress,
+    Result as Result,
+    Started as Started,
+    StopTraining as StopTraining,
+)
+from .runs.job import Job as Job
+from .runs.trainer import Report as Report, Trainer as Trainer
+from .saved.api import evaluate as evaluate, export as export, load as load
+from .specs import PartSpec as PartSpec, Recipe as Recipe

@@ -1,0 +1,1 @@
+"""What can be done with a saved run, other than training it further."""

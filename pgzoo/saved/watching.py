@@ -1,0 +1,64 @@
+"""Shows an agent at work: in a window, or in a video file."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+
+from pgzoo.errors import Refused
+from pgzoo.extras import require_extra
+from pgzoo.planning.plan import Plan
+from pgzoo.storage.files import replacing
+
+_CODECS = {".gif": ("gif", "rgb8"), ".mp4": ("libx264", "yuv420p")}
+_DEFAULT_FPS = 30
+_DRAWN_WITH_PYGAME = ("gymnasium.envs.classic_control", "gymnasium.envs.toy_text")
+
+
+def rendering(plan: Plan, mode: str, *wrappers: Any) -> Plan:
+    """The plan with one environment, which renders in this mode."""
+    with closing(plan.env.make()) as env:
+        modes = env.metadata.get("render_modes", [])
+    if mode not in modes:
+        raise Refused(f"'{plan.env.name}' cannot render: its render_modes do not include '{mode}'.")
+    if type(env.unwrapped).__module__.startswith(_DRAWN_WITH_PYGAME):
+        require_extra("video", "Drawing this environment", "pygame")
+    source = replace(
+        plan.env,
+        args={**plan.env.args, "render_mode": mode},
+        wrappers=(*plan.env.wrappers, *wrappers),
+    )
+    options = {**plan.options, "envs": 1, "env_processes": 0}
+    return replace(plan, env=source, native_env=None, options=options)
+
+
+@contextmanager
+def recording(plan: Plan, path: Path) -> Iterator[Plan]:
+    """A plan whose episodes are written to a GIF or an MP4, frame by frame."""
+    if path.suffix.lower() not in _CODECS:
+        raise Refused(f"--video must end in .gif or .mp4, not '{path.name}'.")
+    require_extra("video", "A video", "av")
+    import av
+
+    codec, pixel_format = _CODECS[path.suffix.lower()]
+    with replacing(path) as file, av.open(file, "w", path.suffix.lower()[1:]) as container:
+
+        class Recorded(gym.Wrapper[Any, Any, Any, Any]):
+            def step(self, action: Any) -> Any:
+                frame = av.VideoFrame.from_ndarray(self.render(), format="rgb24")
+                if not container.streams.video:
+                    fps = round(self.metadata.get("render_fps") or _DEFAULT_FPS)
+                    stream = container.add_stream(codec, fps)
+                    # H.264 takes only even sizes.
+                    stream.width, stream.height = (
+                        -(-n // 2) * 2 for n in (frame.width, frame.height)
+                    )
+                    stream.pix_fmt = pixel_format
+                container.mux(container.streams.video[0].encode(frame))
+                return super().step(action)
+
+        yield rendering(plan, "rgb_array", Recorded)
+        container.mux(container.streams.video[0].encode())
