@@ -52,7 +52,8 @@ class EnvSource:
         if isinstance(self.given, str):
             file, colon, attribute = self.given.rpartition(":")
             return f"{Path(file).name}{colon}{attribute}"
-        return getattr(self.given, "__name__", type(self.given).__name__)
+        maker = getattr(self.given, "func", self.given)  # through a functools.partial
+        return getattr(maker, "__name__", type(maker).__name__)
 
     def resolved(self) -> "EnvSource":
         if PYTHON_OBJECT in str([self.given, self.args, self.given_wrappers]):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import fields
 from pathlib import Path
 
@@ -92,7 +93,7 @@ class FastSteps:
     def _record(self, plan: Plan, feed: Feed, compiling: bool) -> None:
         learner = Learner(plan)  # a spare, because recording runs the steps
         if plan.provides(tags.WORKER_PROCESSES):
-            learner.adopt([tensor.clone() for tensor in learner.shared_tensors()])
+            learner.adopt(deepcopy([tensor.detach() for tensor in learner.shared_tensors()]))
         eager = [part for part in plan.parts.values() if tags.EAGER_ONLY in part.provides]
         if not any(part.kind in ("policy", "explorer", "network") for part in eager):
             with suppress(NotCompilable):  # acting is the smaller cost, so it stops nothing

@@ -37,7 +37,8 @@ def _describe(space: Space[Any]) -> dict[str, Any]:
             "n": space.nvec.tolist(),
             "start": space.start.tolist(),
         }
-    return {"type": "MultiBinary", **data}
+    assert isinstance(space, MultiBinary)
+    return {"type": "MultiBinary", "n": np.array(space.n).tolist()}
 
 
 def _restore(data: dict[str, Any]) -> Space[Any]:
@@ -56,7 +57,7 @@ def _restore(data: dict[str, Any]) -> Space[Any]:
             return Discrete(data["n"], start=data["start"], dtype=data["dtype"])
         case "MultiDiscrete":
             return MultiDiscrete(data["n"], data["dtype"], start=data["start"])
-    return MultiBinary(data["shape"])
+    return MultiBinary(data["n"])
 
 
 def _bound(values: Array) -> list[Any]:

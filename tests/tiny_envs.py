@@ -40,7 +40,9 @@ class Spaced(gym.Env):
     """Any pair of spaces. It insists that actions lie in theirs, and keeps them."""
 
     def __init__(self, observation_space=None, action_space=None, actions=None):
-        self.observation_space = observation_space or Box(-1, 1, (2,))
+        self.observation_space = (
+            Box(-1, 1, (2,)) if observation_space is None else observation_space
+        )
         self.action_space = Discrete(2) if action_space is None else action_space
         self.actions = [] if actions is None else actions
 

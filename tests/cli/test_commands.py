@@ -1,0 +1,126 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from pgzoo.specs import ALL_KINDS
+from tests.helpers import ENV_FILE, RECIPES
+
+FAULTY = ["--algo", "a2c", "--env", f"{ENV_FILE}:Faulty", "--steps", "400", "--env-arg"]
+
+
+def test_the_headline_command_solves_cartpole(pgzoo_cli):
+    result = pgzoo_cli("run", "--algo", "a3c", "--advantage", "gae", "--json").json
+    assert result["eval_return"] >= 400
+    assert (result["parts"]["advantage"], result["parts"]["runner"]) == ("gae", "async")
+    assert {
+        "steps",
+        "updates",
+        "train_seconds",
+        "stopped_early",
+        "weights_sha256",
+        "run_dir",
+    } < set(result)
+
+
+def test_run_prints_tables_and_keeps_users_text_as_text(pgzoo_cli):
+    outcome = pgzoo_cli(
+        "run", "--ALGO", "A2C", "--rollout_steps", 4, "--steps", "1e3", "--out", "[red]:x:"
+    )
+    assert all(
+        text in outcome.stdout
+        for text in ("n-step", "rollout-steps=4", "Greedy return", "[red]:x:")
+    )
+    assert "steps/s" in outcome.stderr and "preset" in outcome.stderr
+    assert "\x1b" not in outcome.stdout + outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--algo a3d", "Did you mean 'a3c'"),
+        ("", "Choose an algorithm with --algo"),
+        ("--algo a2c --advantage gea", "Did you mean 'gae'"),
+        ("--algo a2c --gamma 1.5", "--gamma must be a number at least 0 and at most 1"),
+        ("--algo a2c --gama 0.5", "--gamma"),
+        ("--algo a2c --preset tuned", "Unknown a2c preset"),
+        ("--algo a2c --env Nowhere-v0", "Unknown environment"),
+        ("--algo a2c --workers 2", "--workers would have no effect"),
+        ("--algo a2c --gae-lambda 0.5", "use it with --advantage gae"),
+        ("--algo a2c --policy deterministic", "needs a stochastic policy"),
+        (
+            "--algo a2c --hidden 16000,16000,16000,16000,16000,16000,16000,16000,16000"
+            + ",16000" * 50,
+            "Lower --hidden",
+        ),
+        ("--algo spg --min-scale 2", "must not exceed --max-scale"),
+        ("--algo ddpg --advantage gae", "--advantage gae would have no effect"),
+        ("--algo ddpg --env CartPole-v1", "needs continuous actions, which CartPole-v1 lacks"),
+        ("--algo reinforce --advantage gae", "Use --baseline value"),
+        ("--algo a2c --config none.toml", "Cannot read 'none.toml'"),
+    ],
+    ids=lambda text: text[:40],
+)
+def test_a_bad_request_exits_2_and_leaves_nothing(flags, message, pgzoo_cli, tmp_path):
+    outcome = pgzoo_cli("run", *flags.split())
+    assert (outcome.status, outcome.stdout) == (2, "")
+    assert message in outcome.stderr
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_failing_environment_exits_1_in_a_line(pgzoo_cli):
+    outcome = pgzoo_cli("run", *FAULTY, "fault=raise", "--json")
+    assert (outcome.status, outcome.stdout, outcome.stderr.count("\n")) == (1, "", 1)
+    assert "the pump [/bold] is dry" in outcome.stderr
+
+
+@pytest.mark.parametrize("runner", ["sync", "async"])
+def test_json_is_alone_on_stdout_whatever_the_environment_prints(runner, pgzoo_process):
+    output, errors = pgzoo_process(
+        "run", *FAULTY, "fault=print", "--runner", runner, "--json"
+    ).communicate()
+    assert json.loads(output)["steps"] == 400
+    assert "noise from C" in errors
+
+
+def test_help_follows_the_parts_chosen(pgzoo_cli):
+    bare, a2c, gae = (
+        pgzoo_cli("run", *flags.split(), "--help").stdout
+        for flags in ("", "--algo a2c", "--algo a2c --advantage gae")
+    )
+    assert "--gamma" in bare and "--rollout-steps" not in bare
+    assert "--rollout-steps" in a2c and "--gae-lambda" not in a2c and "--tau" not in a2c
+    assert "--gae-lambda" in gae
+
+
+@pytest.mark.parametrize("kind", [*ALL_KINDS.values(), "plugins", "Target_Sync"])
+def test_list_and_show_cover_every_kind(kind, pgzoo_cli):
+    entries = pgzoo_cli("list", kind, "--json").json
+    assert entries and all({"name", "kind", "summary", "plugin"} <= set(entry) for entry in entries)
+    table = pgzoo_cli("list", kind).stdout
+    assert "…" not in table and max(map(len, table.splitlines())) <= 80
+    for entry in entries:
+        assert entry["name"] in table
+        if kind != "plugins":
+            name = f"{entry['kind']}:{entry['name']}"
+            assert pgzoo_cli("show", name, "--json").json == entry
+            assert pgzoo_cli("show", name).status == 0
+
+
+def test_the_algorithms_show_their_parts_and_action_spaces(pgzoo_cli):
+    algorithms = {entry["name"]: entry for entry in pgzoo_cli("list", "--json").json}
+    assert set(RECIPES) <= set(algorithms)
+    assert algorithms["a3c"]["actions"] == ["discrete", "continuous"]
+    assert algorithms["ddpg"]["actions"] == ["continuous"]
+    assert algorithms["ddpg"]["parts"]["target-sync"] == "soft"
+
+
+@pytest.mark.parametrize(
+    "arguments", [["list"], ["show", "a3c"], ["run", "--algo", "a3c", "--help"]]
+)
+def test_looking_around_imports_neither_torch_nor_gymnasium(arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "pgzoo", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "click" in imported and not imported & {"torch", "gymnasium", "numpy"}

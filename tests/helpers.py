@@ -1,0 +1,61 @@
+import time
+from pathlib import Path
+
+import torch
+
+from pgzoo import Job, Rollout, Trainer, train
+from pgzoo.planning.plan import make_plan
+from pgzoo.planning.request import Request
+from pgzoo.registry import Registry
+
+ENV_FILE = Path(__file__).with_name("tiny_envs.py")
+RECIPES = [recipe.name for recipe in Registry().recipes() if recipe.plugin == "builtin"]
+SYNC_RECIPES = [name for name in RECIPES if name != "a3c"]
+
+
+def plan_for(algo="a2c", env=None, **settings):
+    return make_plan(Request({"algo": algo, "env": env, "preset": "none", **settings}))
+
+
+def trainer_for(algo="a2c", env=None, **settings):
+    return Trainer(Job(plan_for(algo, env, **settings)))
+
+
+def quick(algo="a2c", env=None, **settings):
+    """A short run with a small network."""
+    small = {"steps": 400, "hidden": 8, "eval_episodes": 2, "preset": "none"}
+    if algo == "ddpg":
+        small |= {"warmup_steps": 100, "batch_size": 16, "updates_per_step": 0.25}
+    return train(algo, env, **small | settings)
+
+
+def column(values, dtype=torch.float32):
+    return torch.tensor(values, dtype=dtype)[:, None]
+
+
+def rollout_of(rewards, terminated=(), truncated=()):
+    """One environment's steps. The flags are given as the rows at which they are set."""
+    rows = range(len(rewards))
+    ends = [-1, *terminated, *truncated]
+    blank = torch.zeros(len(rewards), 1, 1)
+    return Rollout(
+        observation=blank,
+        action=blank,
+        reward=column(rewards),
+        next_observation=blank,
+        terminated=column([row in terminated for row in rows], torch.bool),
+        truncated=column([row in truncated for row in rows], torch.bool),
+        step=column([row - 1 - max(end for end in ends if end < row) for row in rows], torch.long),
+        policy_output=blank,
+    )
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+
+
+def metric_rows(run):
+    return Path(run, "metrics.jsonl").read_text().splitlines()

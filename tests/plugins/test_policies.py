@@ -1,0 +1,72 @@
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+from gymnasium.spaces import Box, MultiDiscrete
+
+from pgzoo import Refused
+from tests.helpers import quick, trainer_for
+from tests.tiny_envs import Spaced
+
+
+def distribution_for(space, batch):
+    policy = trainer_for("a2c", partial(Spaced, action_space=space)).learner.agent.policy
+    width = policy(torch.zeros(1, 2)).shape[-1]
+    return policy.distribution(torch.randn(width).expand(batch, width).contiguous())
+
+
+def test_categorical_agrees_with_torch_and_never_picks_padding():
+    ours = distribution_for(MultiDiscrete([2, 4]), 40_000)
+    theirs = [
+        torch.distributions.Categorical(logits=ours.logits[0, i, :n]) for i, n in enumerate([2, 4])
+    ]
+    action = ours.sample()
+    for index, reference in enumerate(theirs):
+        shares = action[:, index].bincount() / len(action)
+        torch.testing.assert_close(shares, reference.probs, rtol=0, atol=0.01)
+    expected = theirs[0].log_prob(action[:, 0]) + theirs[1].log_prob(action[:, 1])
+    torch.testing.assert_close(ours.log_prob(action), expected)
+    torch.testing.assert_close(ours.entropy()[0], theirs[0].entropy() + theirs[1].entropy())
+
+
+def test_gaussian_agrees_with_torch():
+    ours = distribution_for(Box(-1, 1, (3,)), 40_000)
+    theirs = torch.distributions.Normal(*ours.mean_and_scale)
+    action = ours.sample()
+    torch.testing.assert_close(action.mean(0), theirs.mean[0], rtol=0, atol=0.02)
+    torch.testing.assert_close(action.std(0), theirs.stddev[0], rtol=0, atol=0.02)
+    torch.testing.assert_close(ours.log_prob(action), theirs.log_prob(action).sum(-1))
+    torch.testing.assert_close(ours.entropy(), theirs.entropy().sum(-1))
+
+
+@pytest.mark.parametrize("algo", ["spg", "ddpg"])
+def test_an_untrained_policy_acts_in_the_middle(algo):
+    sent = []
+    trainer = trainer_for(algo, partial(Spaced, None, Box(10, 20, (1,)), sent), envs=8)
+    trainer.collector.segment(200)
+    assert np.mean(sent) == pytest.approx(15, abs=0.3)
+
+
+@pytest.mark.parametrize("explorer", ["gaussian-noise", "ou-noise"])
+def test_noise_scales_with_each_bound_and_differs_between_rows(explorer):
+    sent, space = [], Box(np.float32([-1, -100]), np.float32([1, 100]))
+    env = partial(Spaced, None, space, sent)
+    trainer_for("ddpg", env, explorer=explorer, noise=0.2, envs=1000).collector.segment(1)
+    assert np.std(sent, axis=0) == pytest.approx([0.2, 20], rel=0.1)
+
+
+def test_ou_noise_is_correlated_within_an_episode_only():
+    env = partial(Spaced, None, Box(-1, 1, (1,)))
+    action = trainer_for("ddpg", env, noise=0.05, envs=500).collector.segment(5).action[..., 0]
+    correlation = torch.corrcoef(action)
+    assert correlation[2, 3] > 0.7
+    assert abs(correlation[3, 4]) < 0.15  # episodes have four steps
+
+
+@pytest.mark.parametrize("bound", [np.inf, np.finfo(np.float32).max])
+def test_unbounded_actions(bound):
+    env = partial(Spaced, None, Box(-bound, bound, (2,)))
+    assert quick("spg", env).updates > 0
+    with pytest.raises(Refused, match="needs finite action bounds"):
+        quick("ddpg", env)
