@@ -1,4 +1,5 @@
 from . import tags as tags
+from .checks.api import check as check, check_env as check_env
 from .envs.batch import EnvBatch as EnvBatch
 from .envs.spaces import (
     ActionLayout as ActionLayout,
@@ -32,6 +33,7 @@ from .parts import (
     Updater as Updater,
 )
 from .processes import Channel as Channel, WorkerPool as WorkerPool
+from .registration import register as register, register_recipe as register_recipe
 from .runs.api import resume as resume, train as train
 from .runs.collector import Collector as Collector
 from .runs.evaluation import Evaluation as Evaluation

@@ -1,6 +1,6 @@
 """Names as users type them: letter case and `-` against `_` do not matter."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 
 from pgzoo.errors import Refused
@@ -32,3 +32,9 @@ def match(name: object, known: Iterable[str], what: str) -> str:
         if dashed(candidate) == dashed(str(name)):
             return candidate
     raise Refused(f"Unknown {what} '{name}'.{suggest(str(name), known)} Known: {', '.join(known)}.")
+
+
+def match_kind(name: str, plurals: Mapping[str, str]) -> str:
+    """The singular that `name` spells, in either number."""
+    singulars = {plural: kind for kind, plural in plurals.items()}
+    return singulars[match(plurals.get(dashed(name), name), singulars, "kind")]

@@ -51,10 +51,13 @@ class Option:
     def __post_init__(self) -> None:
         object.__setattr__(self, "name", keyword(self.name))
         if not self.name.isidentifier():
-            raise Refused(f"'{self.name}' cannot name an option: use letters, digits and '_'.")
+            raise ValueError(f"'{self.name}' cannot name an option: use letters, digits and '_'")
         if self.type not in _EXPECTED:
-            raise Refused(f"The type of {self.flag} must be int, float, bool, str or tuple.")
-        object.__setattr__(self, "default", self.parse(self.default))
+            raise TypeError(f"the type of {self.flag} must be int, float, bool, str or tuple")
+        try:
+            object.__setattr__(self, "default", self.parse(self.default))
+        except Refused as error:
+            raise ValueError(f"a wrong default: {error}") from None
 
     @property
     def flag(self) -> str:

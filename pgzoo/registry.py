@@ -1,6 +1,7 @@
 """Finds plugins, and holds what they declare."""
 
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
@@ -13,8 +14,12 @@ from pgzoo.hookspecs import Hooks
 from pgzoo.names import dashed, keyword, match, suggest
 from pgzoo.options import Option
 from pgzoo.planning.run_options import RESERVED_NAMES, RUN_OPTIONS
+from pgzoo.registration import loading_plugin, registered_in, registered_in_script
 from pgzoo.specs import ALL_KINDS, PartSpec, Recipe
 from pgzoo.user_files import load_file
+
+DISABLE_VARIABLE = "PGZOO_DISABLE_PLUGINS"
+SCRIPT = "script"
 
 _HOOK_KINDS = {f"pgzoo_{keyword(plural)}": kind for kind, plural in ALL_KINDS.items()}
 _HOOK_KINDS["pgzoo_recipes"] = _HOOK_KINDS.pop("pgzoo_algorithms")
@@ -29,10 +34,11 @@ class Plugin:
     entries: list[PartSpec | Recipe] = field(default_factory=list)
     preset_files: list[Path] = field(default_factory=list)
     error: str = ""
+    disabled: bool = False
 
     @property
     def is_file(self) -> bool:
-        return not self.package and self.origin != "script"
+        return not self.package and self.origin != SCRIPT
 
 
 class Registry:
@@ -44,17 +50,22 @@ class Registry:
 
     def __init__(self, plugins: Iterable[object] = ()) -> None:
         self.plugins: list[Plugin] = []
+        disabled = set(map(dashed, os.environ.get(DISABLE_VARIABLE, "").split(","))) - {""}
         for point in sorted(entry_points(group="pgzoo"), key=_load_order):
             package, version = (point.dist.name, point.dist.version) if point.dist else ("", "")
             plugin = Plugin(point.name, point.value, package, version)
+            plugin.disabled = not disabled.isdisjoint(map(dashed, (point.name, package)))
             try:
-                with blame(Refused, f"The plugin '{plugin.name}' failed to load"):
-                    self._read(plugin, point.load())
+                if not plugin.disabled:
+                    self._load(plugin, point.load)
             except Refused as error:
                 plugin.error = str(error)
             self.plugins.append(plugin)
         for source in plugins:
             self._add(source)
+        known = [part.factory for part in self.parts()]
+        if own := [e for e in registered_in_script() if getattr(e, "factory", None) not in known]:
+            self.plugins.append(self._accept(Plugin(SCRIPT, SCRIPT), own))
 
     def entries(self, kind: str | None = None) -> Iterator[PartSpec | Recipe]:
         for plugin in self.plugins:
@@ -74,6 +85,21 @@ class Registry:
         recipes = {recipe.name: recipe for recipe in self.recipes()}
         return recipes[match(name, recipes, "algorithm")]
 
+    def find(self, name: str) -> list[PartSpec | Recipe]:
+        """All that goes by `NAME` or `KIND:NAME`."""
+        found = [e for e in self.entries() if dashed(name) in (e.name, f"{e.kind}:{e.name}")]
+        if not found:
+            hint = suggest(name, (entry.name for entry in self.entries())) or " See pgzoo list."
+            raise Refused(f"No algorithm or part is named '{name}'.{hint}")
+        return found
+
+    def find_one(self, name: str) -> PartSpec | Recipe:
+        first, *others = self.find(name)
+        if others:
+            choices = " or ".join(f"{entry.kind}:{entry.name}" for entry in (first, *others))
+            raise Refused(f"Several kinds have a part named '{name}'. Ask for {choices}.")
+        return first
+
     def options(self) -> dict[str, Option]:
         """The run's options and those of every part, chosen or not."""
         declared = [*RUN_OPTIONS, *(option for part in self.parts() for option in part.options)]
@@ -82,37 +108,47 @@ class Registry:
     def _add(self, source: object) -> None:
         if isinstance(source, str | Path):
             plugin = Plugin(Path(source).stem, str(Path(source).expanduser().resolve()))
-            source = load_file(source)
+            if any(other.origin == plugin.origin for other in self.plugins):
+                return
+            self._load(plugin, lambda: load_file(source))
         else:
-            plugin = Plugin(getattr(source, "__name__", type(source).__name__), "script")
-        with blame(Refused, f"The plugin '{plugin.name}' failed to load"):
-            self._read(plugin, source)
+            plugin = Plugin(getattr(source, "__name__", type(source).__name__), SCRIPT)
+            self._load(plugin, lambda: source)
         self.plugins.append(plugin)
 
-    def _read(self, plugin: Plugin, namespace: object) -> None:
-        entries: list[PartSpec | Recipe] = []
-        preset_files: list[Path] = []
-        for hook, items in _call_hooks(plugin, namespace).items():
-            if hook == "pgzoo_presets":
-                preset_files += map(Path, items)
-                continue
-            kind = _HOOK_KINDS[hook]
-            expected = Recipe if kind == "algorithm" else PartSpec
-            for item in items:
-                if not isinstance(item, expected):
-                    raise Refused(
-                        f"The plugin '{plugin.name}' must return a list of {expected.__name__} "
-                        f"from {hook}, but gave a {type(item).__name__}."
-                    )
-                entry = replace(item, name=dashed(item.name), kind=kind, plugin=plugin.name)
-                _refuse_clash(entry, [*self.entries(), *entries])
-                entries.append(entry)
-        if not entries and not preset_files:
-            raise Refused(
-                f"The plugin '{plugin.name}' registers nothing. Mark a hook such as "
-                "pgzoo_advantages with @pgzoo.hookimpl, and return its parts."
-            )
-        plugin.entries, plugin.preset_files = entries, preset_files
+    def _load(self, plugin: Plugin, load: Callable[[], object]) -> None:
+        with blame(Refused, f"The plugin '{plugin.name}' failed to load"), loading_plugin():
+            namespace = load()
+            results = _call_hooks(plugin, namespace)
+            preset_files = list(map(Path, results.pop("pgzoo_presets", [])))
+            entries: list[PartSpec | Recipe] = [*registered_in(namespace)]
+            for hook, items in results.items():
+                entries += [_declared(plugin, hook, item) for item in items]
+            if not entries and not preset_files:
+                raise Refused(
+                    f"The plugin '{plugin.name}' registers nothing. Decorate a part with "
+                    "@pgzoo.register, or a hook such as pgzoo_advantages with @pgzoo.hookimpl."
+                )
+            self._accept(plugin, entries).preset_files = preset_files
+
+    def _accept(self, plugin: Plugin, entries: Iterable[PartSpec | Recipe]) -> Plugin:
+        accepted: list[PartSpec | Recipe] = []
+        for entry in entries:
+            entry = replace(entry, name=dashed(entry.name), plugin=plugin.name)
+            _refuse_clash(entry, [*self.entries(), *accepted])
+            accepted.append(entry)
+        plugin.entries = accepted
+        return plugin
+
+
+def _declared(plugin: Plugin, hook: str, item: object) -> PartSpec | Recipe:
+    expected = Recipe if _HOOK_KINDS[hook] == "algorithm" else PartSpec
+    if not isinstance(item, expected):
+        raise Refused(
+            f"The plugin '{plugin.name}' must return a list of {expected.__name__} from {hook}, "
+            f"but gave a {type(item).__name__}."
+        )
+    return replace(item, kind=_HOOK_KINDS[hook])
 
 
 def _load_order(point: EntryPoint) -> tuple[bool, str]:
@@ -126,6 +162,9 @@ def _call_hooks(plugin: Plugin, namespace: object) -> dict[str, list[Any]]:
     manager.add_hookspecs(Hooks)
     known = list(vars(manager.hook))
     manager.register(namespace, plugin.name)
+    for name in set(known).intersection(dir(namespace)):
+        if not getattr(manager.hook, name).get_hookimpls():
+            raise Refused(f"The plugin '{plugin.name}' must mark {name} with @pgzoo.hookimpl.")
     results = {}
     for name, hook in vars(manager.hook).items():
         if not hook.has_spec():

@@ -52,8 +52,30 @@ class PartSpec:
     """Filled in by the registry, like `plugin`."""
     plugin: str = field(default="", repr=False)
 
+    def __post_init__(self) -> None:
+        for name in ("options", "provides", "requires", "uses"):
+            value = getattr(self, name)
+            object.__setattr__(
+                self, name, (value,) if isinstance(value, str | Option) else (*value,)
+            )
+        if not all(isinstance(option, Option) for option in self.options):
+            raise TypeError(f"the options of '{self.name}' must be pgzoo.Option objects")
+        if unknown := set(self.uses) - set(KINDS):
+            raise ValueError(
+                f"'{self.name}' uses '{unknown.pop()}', but the kinds are {', '.join(KINDS)}"
+            )
+
     def __str__(self) -> str:
         return f"{self.kind} '{self.name}'"
+
+    @property
+    def full_name(self) -> str:
+        return f"{self} of the plugin '{self.plugin}'"
+
+    @property
+    def module(self) -> str:
+        factory = self.factory
+        return factory.partition(":")[0] if isinstance(factory, str) else factory.__module__
 
     def load(self) -> Callable[..., Any]:
         factory = self.factory

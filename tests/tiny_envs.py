@@ -60,27 +60,6 @@ class Spaced(gym.Env):
         return self.observation_space.sample(), self.np_random.random(), False, self.index == 4, {}
 
 
-class Recall(gym.Env):
-    """Answer a cue, and be paid one step later: 1 at best, and 0.5 by chance."""
-
-    observation_space = Box(-1, 1, (2,))
-
-    def __init__(self, continuous=False):
-        self.action_space = Box(-1, 1, (1,)) if continuous else Discrete(2)
-
-    def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
-        self.cue, self.grade = self.np_random.choice([-1, 1]), None
-        return np.array([self.cue, 0], np.float32), {}
-
-    def step(self, action):
-        if self.grade is not None:
-            return np.zeros(2, np.float32), self.grade, True, False, {}
-        answer = 2 * action - 1 if isinstance(self.action_space, Discrete) else action[0]
-        self.grade = float(1 + answer * self.cue) / 2
-        return np.array([0, self.grade], np.float32), 0.0, False, False, {}
-
-
 class Boiler(gym.Env):
     """Hold water at a set temperature, in raw units: kelvin, watts and a cost in the hundreds.
 

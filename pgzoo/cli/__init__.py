@@ -7,11 +7,13 @@ from typing import Any
 
 import click
 
+from pgzoo.cli.authoring import check_command, new_plugin_command
 from pgzoo.cli.catalog import list_command, show_command
 from pgzoo.cli.run import resume_command, run_command
 from pgzoo.cli.saved import eval_command, export_command
 from pgzoo.errors import PgzooError
 from pgzoo.names import dashed
+from pgzoo.registry import DISABLE_VARIABLE
 from pgzoo.ui.text import say
 
 
@@ -45,12 +47,28 @@ class _Group(click.Group):
     },
 )
 @click.version_option(package_name="pgzoo")
-def cli() -> None:
+@click.option(
+    "--disable-plugin",
+    "disabled",
+    multiple=True,
+    metavar="NAME",
+    help=f"Leave an installed plugin out, as ${DISABLE_VARIABLE} does. Repeatable.",
+)
+@click.pass_context
+def cli(ctx: click.Context, disabled: tuple[str, ...]) -> None:
     """Train policy-gradient agents from parts that you can mix.
 
     \b
     pgzoo run --algo a3c --advantage gae
     """
+    if disabled:
+        before = os.environ.get(DISABLE_VARIABLE, "")
+        os.environ[DISABLE_VARIABLE] = ",".join((before, *disabled))
+        ctx.call_on_close(lambda: os.environ.update({DISABLE_VARIABLE: before}))
+
+
+cli.add_command(new_plugin_command)
+cli.add_command(check_command)
 
 
 def main() -> None:

@@ -1,10 +1,11 @@
 """`pgzoo list` and `pgzoo show`."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import click
+from rich.table import Table
 
+from pgzoo.catalog import Entry, describe_entry, describe_fit, describe_plugin
 from pgzoo.cli.common import (
     guarded_stdout,
     json_flag,
@@ -12,35 +13,38 @@ from pgzoo.cli.common import (
     print_json,
     report_broken_plugins,
 )
-from pgzoo.errors import Refused
-from pgzoo.names import dashed, match, suggest
-from pgzoo.options import Option, show
-from pgzoo.planning.config import normalise
-from pgzoo.planning.mix import ACTION_TAGS, Mix
-from pgzoo.planning.presets import presets
+from pgzoo.names import match_kind
+from pgzoo.options import show
 from pgzoo.registry import Registry
-from pgzoo.specs import ALL_KINDS, PartSpec, Recipe
+from pgzoo.specs import ALL_KINDS, KINDS
 from pgzoo.ui.text import console, table
 
-Entry = dict[str, Any]
+_MARKS = {"own": "●", "fits": "○", "no": "·"}
 
 
 @click.command("list")
 @click.argument("kind", default="algorithms")
+@click.option("--matrix", is_flag=True, help="Show which parts combine with which algorithms.")
 @plugin_flag
 @json_flag
-def list_command(kind: str, plugins: Sequence[str], as_json: bool) -> None:
+def list_command(kind: str, matrix: bool, plugins: Sequence[str], as_json: bool) -> None:
     """List the algorithms, the parts of one KIND, or the plugins."""
     registry = _registry(plugins)
     kinds = {**ALL_KINDS, "plugin": "plugins"}
-    singular = {plural: kind for kind, plural in kinds.items()}
-    kind = singular[match(kinds.get(dashed(kind), kind), singular, "kind")]
-    if kind == "plugin":
-        _list_plugins(registry, as_json)
-        return
-    entries = [_describe(entry, registry) for entry in registry.entries(kind)]
+    kind = match_kind(kind, kinds)
+    if matrix:
+        wanted = [kind] if kind in KINDS else KINDS
+        entries = [describe_fit(part, registry) for each in wanted for part in registry.parts(each)]
+    elif kind == "plugin":
+        entries = [describe_plugin(plugin) for plugin in registry.plugins]
+    else:
+        entries = [describe_entry(entry, registry) for entry in registry.entries(kind)]
     if as_json:
         print_json(entries)
+    elif matrix:
+        console().print(_matrix_table(entries, registry))
+    elif kind == "plugin":
+        console().print(_plugin_table(entries))
     elif kind == "algorithm":
         console().print(_algorithm_table(entries))
     else:
@@ -57,14 +61,7 @@ def list_command(kind: str, plugins: Sequence[str], as_json: bool) -> None:
 def show_command(name: str, plugins: Sequence[str], as_json: bool) -> None:
     """Describe an algorithm or a part. Where two kinds share a NAME, give KIND:NAME."""
     registry = _registry(plugins)
-    found = [e for e in registry.entries() if dashed(name) in (e.name, f"{e.kind}:{e.name}")]
-    if not found:
-        hint = suggest(name, (entry.name for entry in registry.entries()))
-        raise Refused(f"No algorithm or part is named '{name}'.{hint or ' See pgzoo list.'}")
-    if len(found) > 1:
-        choices = " or ".join(f"{entry.kind}:{entry.name}" for entry in found)
-        raise Refused(f"Several kinds have a part named '{name}'. Ask for {choices}.")
-    entry = _describe(found[0], registry)
+    entry = describe_entry(registry.find_one(name), registry)
     if as_json:
         print_json(entry)
         return
@@ -86,50 +83,7 @@ def _registry(plugins: Sequence[str]) -> Registry:
     return registry
 
 
-def _describe(entry: PartSpec | Recipe, registry: Registry) -> Entry:
-    origin = next(plugin.origin for plugin in registry.plugins if plugin.name == entry.plugin)
-    facts = {key: getattr(entry, key) for key in ("name", "kind", "summary", "reference", "plugin")}
-    if isinstance(entry, Recipe):
-        return {**facts, "origin": origin, **_describe_recipe(entry, registry)}
-    tags = {key: list(getattr(entry, key)) for key in ("provides", "requires", "uses")}
-    return {**facts, "origin": origin, **tags, "options": _describe_options(entry.options)}
-
-
-def _describe_recipe(recipe: Recipe, registry: Registry) -> Entry:
-    try:
-        spaces = Mix(registry, recipe, {}, ()).action_spaces()
-    except Refused as error:
-        return {"error": str(error), "actions": [], "parts": {}, "options": []}
-    mixes = [Mix(registry, recipe, {}, ACTION_TAGS[space]) for space in spaces]
-    names: dict[str, dict[str, None]] = {}
-    for mix in mixes:
-        for kind, part in mix.parts().items():
-            names.setdefault(kind, {})[part.name] = None
-    options = {name: option for mix in mixes for name, option in mix.options().items()}
-    defaults = normalise(recipe.options)
-    return {
-        "actions": spaces,
-        "parts": {kind: " or ".join(each) for kind, each in names.items()},
-        "presets": [str(preset) for preset in presets(registry, recipe.name)],
-        "options": _describe_options(options.values(), defaults),
-    }
-
-
-def _describe_options(options: Iterable[Option], defaults: Entry | None = None) -> list[Entry]:
-    return [
-        {
-            "name": option.name,
-            "flag": option.flag,
-            "type": option.type.__name__,
-            "default": (defaults or {}).get(option.name, option.default),
-            "allowed": option.allowed,
-            "help": option.help,
-        }
-        for option in options
-    ]
-
-
-def _algorithm_table(entries: list[Entry]) -> Any:
+def _algorithm_table(entries: list[Entry]) -> Table:
     """Two parts to a column, so that the table fits in 80 characters."""
     columns = [
         ("feed", "runner"),
@@ -155,27 +109,30 @@ def _algorithm_table(entries: list[Entry]) -> Any:
     return result
 
 
-def _list_plugins(registry: Registry, as_json: bool) -> None:
-    entries = [
-        {
-            "name": plugin.name,
-            "kind": "plugin",
-            "summary": plugin.error or f"{len(plugin.entries)} parts and recipes",
-            "plugin": plugin.name,
-            "package": plugin.package,
-            "version": plugin.version,
-            "origin": plugin.origin,
-            "parts": [f"{entry.kind}:{entry.name}" for entry in plugin.entries],
-            "error": plugin.error,
-        }
-        for plugin in registry.plugins
+def _plugin_table(entries: list[Entry]) -> Table:
+    rows = [
+        (
+            e["name"],
+            f"{e['package']} {e['version']}".strip(),
+            e["origin"],
+            ", ".join(e["parts"]) or e["summary"],
+        )
+        for e in entries
     ]
-    if as_json:
-        print_json(entries)
-        return
-    keys = ["name", "package", "version", "origin", "summary"]
-    rows = [[entry[key] for key in keys] for entry in entries]
-    console().print(table("Plugins", [key.capitalize() for key in keys], rows))
+    return table("Plugins", ["Name", "Package", "Origin", "Parts, or why there are none"], rows)
+
+
+def _matrix_table(entries: list[Entry], registry: Registry) -> Table:
+    names = [recipe.name for recipe in registry.recipes()]
+    rows = [
+        (f"{e['kind']}:{e['name']}", *(_MARKS[e["algorithms"][n]] for n in names)) for e in entries
+    ]
+    result = table(
+        "Parts and algorithms", ["Part", *(name.replace("-", "-\n") for name in names)], rows
+    )
+    result.caption = "● its own part   ○ one flag away   · needs other changes, or has no use"
+    result.padding = (0, 0, 0, 1)
+    return result
 
 
 def _joined(value: object) -> str:

@@ -40,13 +40,14 @@ _HEADLINE_OPTIONS = ("steps", "envs", "seed", "gamma", "lr", "optimizer")
 def run_command(out: str | None, as_json: bool, **settings: Any) -> None:
     """Train one agent."""
     with _reporting(as_json) as listener:
-        from pgzoo.runs.api import train_request
+        from pgzoo.planning.plan import make_plan
+        from pgzoo.runs.api import train_plan
 
         request = Request(
             {key: value for key, value in settings.items() if value not in (None, ())}
         )
         report_broken_plugins(request.registry)
-        train_request(request, out, listener, progress=True)
+        train_plan(make_plan(request), out, listener, progress=True)
 
 
 @click.command("resume")

@@ -43,7 +43,7 @@ class _Replay(nn.Module):
 
 
 def _end_with_parent() -> None:
-    sys.stdin.buffer.raw.read()  # type: ignore[attr-defined]
+    os.read(0, 1)
     os.killpg(0, signal.SIGKILL)  # the C++ compiler too
 
 

@@ -6,10 +6,22 @@ from functools import partial
 from typing import Any
 
 from pgzoo.errors import Refused, blame
+from pgzoo.learning.targets import TargetSync
 from pgzoo.names import dashed, keyword, suggest
+from pgzoo.parts import Baseline, Feed, Policy, Runner, Updater
 from pgzoo.planning.plan import Plan
 from pgzoo.planning.run_options import RUN_OPTIONS
 from pgzoo.specs import ESSENTIAL_KINDS, PartSpec
+
+# Parts of the other kinds are anything that can be called.
+_BASES: dict[str, type] = {
+    "policy": Policy,
+    "updater": Updater,
+    "target-sync": TargetSync,
+    "baseline": Baseline,
+    "feed": Feed,
+    "runner": Runner,
+}
 
 
 class Assembly:
@@ -26,11 +38,14 @@ class Assembly:
     def part(self, kind: str) -> Any:
         """The plan's part of this kind, built at the first request."""
         if kind not in self.built:
-            self.built[kind] = self.build(self._plan.parts[kind])
+            spec = self._plan.parts[kind]
+            part = self.built[kind] = self.build(spec)
+            if not isinstance(part, _BASES.get(kind, object)):
+                raise Refused(f"The {spec.full_name} must subclass pgzoo.{_BASES[kind].__name__}.")
         return self.built[kind]
 
     def build(self, spec: PartSpec) -> Any:
-        with blame(Refused, f"Could not build the {spec} of the plugin '{spec.plugin}'"):
+        with blame(Refused, f"Could not build the {spec.full_name}"):
             factory = spec.load()
             arguments = self._arguments(spec, factory)
             return (
@@ -52,7 +67,7 @@ class Assembly:
                 arguments[name] = self.part(dashed(name))
             elif filled and parameter.default is parameter.empty:
                 raise Refused(
-                    f"The {spec} of the plugin '{spec.plugin}' takes '{name}', which is none of "
+                    f"The {spec.full_name} takes '{name}', which is none of "
                     f"its options, the run's options, a service or a part that it uses."
                     f"{suggest(name, [*values, *kinds])}"
                 )

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -31,6 +32,8 @@ class Learner(nn.Module):
         assembly = Assembly(plan, make_optimizer=self._make_optimizer)
         with own_streams(derive_seed(options["seed"], Stream.WEIGHTS)):
             policy, updater = assembly.part("policy"), assembly.part("updater")
+
+        self.parts = assembly.built
 
         # The order gives each tensor its name in checkpoints: the first owner wins.
         self.agent = Agent(plan.spaces, policy, options["scale_observations"])
@@ -95,6 +98,10 @@ class Learner(nn.Module):
         Those are a private copy of an optimizer's buffer, so a gradient never mixes two versions.
         """
         return [*self.buffers(), *(p for p in self.parameters() if not p.requires_grad)]
+
+    def copy_of_shared(self) -> list[Tensor]:
+        """Stands in for a parent's `shared_tensors`. Views of one storage stay so."""
+        return deepcopy([tensor.detach() for tensor in self.shared_tensors()])
 
     def adopt(self, shared: list[Tensor]) -> None:
         """Point this learner at another's `shared_tensors`."""

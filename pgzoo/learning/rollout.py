@@ -29,6 +29,10 @@ class Transitions:
     truncated: Tensor
     """The episode was cut short, and the next observation still has a value."""
 
+    def tensors(self) -> list[Tensor]:
+        """The fields in order, from which `type(self)(*tensors)` makes the batch again."""
+        return [getattr(self, name) for name in self.__match_args__]
+
 
 @dataclass
 class Rollout(Transitions):

@@ -91,18 +91,20 @@ class Mix:
         swaps = [
             f"{flag(part.kind)} {part.name}"
             for part in sorted(self.registry.parts(), key=lambda part: part.kind == culprit.kind)
-            if part.kind in KINDS
-            and replace(self, named={**self.named, part.kind: part.name})._works()
+            if part.kind in KINDS and self.with_part(part).works()
         ]
         if swaps:
             return f"Use {' or '.join(swaps[:4])}."
         others = [replace(self, recipe=recipe) for recipe in self.registry.recipes()]
-        if fitting := [mix.recipe.name for mix in others if mix._works()]:
+        if fitting := [mix.recipe.name for mix in others if mix.works()]:
             return f"Use --algo {' or '.join(fitting)}."
-        plain = [mix.recipe.name for mix in others if replace(mix, named={})._works()]
+        plain = [mix.recipe.name for mix in others if replace(mix, named={}).works()]
         return f"These algorithms fit with their own parts: {', '.join(plain) or 'none'}."
 
-    def _works(self) -> bool:
+    def with_part(self, part: PartSpec) -> "Mix":
+        return replace(self, named={**self.named, part.kind: part.name})
+
+    def works(self) -> bool:
         try:
             return not self.unmet() and self.named.keys() <= self.parts().keys()
         except Refused:

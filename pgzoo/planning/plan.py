@@ -1,5 +1,6 @@
 """Turns a request into a plan: every choice made, every value checked, nothing built."""
 
+import traceback
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -35,6 +36,16 @@ class Plan:
 
     def provides(self, tag: str) -> bool:
         return any(tag in part.provides for part in self.parts.values())
+
+    def culprit(self, error: BaseException) -> PartSpec | None:
+        """The part in whose own code an error arose, if that can be told."""
+        for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
+            parts = [p for p in self.parts.values() if p.module == frame.f_globals.get("__name__")]
+            owner = frame.f_code.co_qualname.partition(".")[0]
+            named = [p for p in parts if getattr(p.load(), "__name__", None) == owner]
+            if named or len(parts) == 1:
+                return (named or parts)[0]
+        return None
 
     @property
     def part_names(self) -> dict[str, str]:

@@ -56,13 +56,18 @@ class Layer:
 
 
 class Request:
-    def __init__(self, settings: Mapping[str, Any], file: Layer | None = None) -> None:
+    def __init__(
+        self,
+        settings: Mapping[str, Any],
+        file: Layer | None = None,
+        registry: Registry | None = None,
+    ) -> None:
         direct = normalise(settings)
         config = direct.pop("config", None)
         self.direct = Layer(direct)
         self.file = file or (Layer({}) if config is None else Layer.read(Path(config)))
         plugins = self.direct.settings.get("plugins") or self.file.settings.get("plugins", [])
-        self.registry = Registry(plugins)
+        self.registry = registry or Registry(plugins)
 
     def get(self, name: str, default: Any = None) -> Any:
         for layer in (self.direct, self.file):

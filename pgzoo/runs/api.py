@@ -34,13 +34,14 @@ def train(
     environment. Each callback gets every event of the run. `progress` shows a progress bar; by
     default, in a terminal or a notebook.
     """
-    return train_request(Request({"algo": algo, "env": env, **settings}), out, callbacks, progress)
+    return train_plan(
+        make_plan(Request({"algo": algo, "env": env, **settings})), out, callbacks, progress
+    )
 
 
-def train_request(
-    request: Request, out: str | Path | None, callbacks: Callbacks, progress: bool | None
+def train_plan(
+    plan: Plan, out: str | Path | None, callbacks: Callbacks, progress: bool | None
 ) -> Result:
-    plan = make_plan(request)
     with _session(plan, callbacks, progress) as (session, stack):
         from pgzoo.storage.writer import RunWriter, locked, make_folder, require_unused
 

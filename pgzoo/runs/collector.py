@@ -9,31 +9,14 @@ from torch import Tensor
 
 from pgzoo.envs.batch import EnvBatch
 from pgzoo.envs.spaces import Array
-from pgzoo.learning.agent import Act, Agent
+from pgzoo.learning.agent import Act
 from pgzoo.learning.learner import Learner
-from pgzoo.learning.rollout import Rollout, Transitions
+from pgzoo.learning.rollout import Rollout
+from pgzoo.learning.trials import blank_rollout
 from pgzoo.planning.plan import Plan
 from pgzoo.runs.player import Player
 
 _MAX_UNSEEN_ROWS = 1024
-
-
-def blank_rollout(agent: Agent, shape: tuple[int, ...]) -> Rollout:
-    """A raw rollout of zeros, whose fields are `[*shape, …]`."""
-    layout = agent.spaces.observations
-    row = torch.from_numpy(np.zeros((1, layout.width), layout.dtype))
-    with torch.no_grad():
-        output, action, _ = agent(row, torch.zeros(1))
-
-    def like(example: Tensor) -> Tensor:
-        return example.new_zeros(*shape, *example.shape[1:])
-
-    flag, number, index = (torch.zeros(1, dtype=d) for d in (torch.bool, torch.float, torch.long))
-    return Rollout(*map(like, (row, action, number, row, flag, flag, index, output)))
-
-
-def tensors_of(rollout: Transitions) -> list[Tensor]:
-    return [value for value in vars(rollout).values() if isinstance(value, Tensor)]
 
 
 class Collector(Player):
@@ -65,7 +48,7 @@ class Collector(Player):
             self._step(active, uniform)
         rollout = self._rollout
         if len(active) < count:
-            rollout = Rollout(*(tensor[:, :left] for tensor in tensors_of(rollout)))
+            rollout = Rollout(*(tensor[:, :left] for tensor in rollout.tensors()))
         self._end(before, self._tape[0][:, :left])
         return rollout
 
@@ -115,7 +98,7 @@ class Collector(Player):
         outputs = (self._act_uniformly if uniform else self.act)(*self._inputs)
         observation[row], step[row] = envs.observation, self._elapsed
         output[row], action[row] = outputs[0].numpy(), outputs[1].numpy()
-        ended = self._apply(outputs[2].numpy(), active)
+        ended = self.apply(outputs[2].numpy(), active)
         reward[row], following[row] = envs.reward, envs.next_observation
         terminated[row], truncated[row] = envs.terminated, envs.truncated
         self._row = row + 1
@@ -154,7 +137,7 @@ class Collector(Player):
 
     def _allocate(self, length: int, width: int) -> None:
         self._rollout = blank_rollout(self._agent, (length, width))
-        self._tape = [tensor.numpy() for tensor in tensors_of(self._rollout)]
+        self._tape = [tensor.numpy() for tensor in self._rollout.tensors()]
 
     def _grow(self) -> None:
         old = self._tape

@@ -2,9 +2,6 @@
 
 import math
 from collections.abc import Callable, Mapping
-from contextlib import suppress
-from copy import deepcopy
-from dataclasses import fields
 from pathlib import Path
 
 import torch
@@ -20,9 +17,9 @@ from pgzoo.learning.agent import Act, Agent
 from pgzoo.learning.assembly import Assembly
 from pgzoo.learning.learner import Learner
 from pgzoo.learning.rollout import Rollout, Transitions
+from pgzoo.learning.trials import random_rows, trial_batch
 from pgzoo.parts import Explorer, Feed
 from pgzoo.planning.plan import Plan
-from pgzoo.runs.collector import blank_rollout, tensors_of
 from pgzoo.runs.events import Compiling, Listener, Notice
 
 # Compiling takes about as long as it saves on this many updates.
@@ -48,21 +45,44 @@ class FastSteps:
             raise Refused("--compile on compiles the trace, so it cannot go with --no-trace.")
         try:
             if options["trace"]:
-                self._record(plan, feed, compiling)
-            if compiling and self.programs:
-                paths = packages_for(
-                    list(self.programs.values()),
-                    options["threads"],
-                    options["precision"],
-                    lambda: emit(Compiling()),
-                )
-                self.packages = dict(zip(self.programs, paths, strict=True))
+                self.record(plan, feed)
+                if compiling:
+                    self.compile(plan, emit)
         except NotCompilable as reason:
             if wish == "on":
                 raise Refused(f"Cannot compile: {reason}. Use --compile off.") from reason
             if wish == "auto":
                 emit(Notice(f"Running eagerly: {reason}."))
         options["compile"] = "on" if self.packages else "off"
+
+    def record(self, plan: Plan, feed: Feed) -> None:
+        """Raises `NotCompilable`, after recording as much as it can."""
+        learner = Learner(plan)  # a spare, because recording runs the steps
+        # Fresh statistics turn every observation into 0, which would hide differences.
+        learner.agent.encoder.observe(random_rows(learner.agent, (8,)).numpy())
+        if plan.provides(tags.WORKER_PROCESSES):
+            learner.adopt(learner.copy_of_shared())
+        failures = []
+        for name, kinds, recorder in (
+            ("act", ("policy", "explorer", "network"), _record_acting),
+            ("update", plan.parts, _record_update),
+        ):
+            eager = [plan.parts[k] for k in kinds if tags.EAGER_ONLY in plan.parts[k].provides]
+            try:
+                if eager:
+                    raise NotCompilable(f"the {eager[0]} says so")
+                if program := recorder(plan, learner, feed):
+                    self.programs[name] = program
+            except NotCompilable as reason:
+                failures.append(f"the {name} step cannot be traced, because {reason}")
+        if failures:
+            raise NotCompilable(failures[-1])
+
+    def compile(self, plan: Plan, emit: Listener) -> None:
+        threads, precision = plan.options["threads"], plan.options["precision"]
+        programs = list(self.programs.values())
+        paths = packages_for(programs, threads, precision, lambda: emit(Compiling()))
+        self.packages = dict(zip(self.programs, paths, strict=True))
 
     def update(self, learner: Learner) -> Update:
         """`learner.forward`, or the same but faster."""
@@ -71,7 +91,7 @@ class FastSteps:
         step = self._step("update", learner)
 
         def update(batch: Transitions) -> Mapping[str, Tensor]:
-            tensors = tensors_of(batch)
+            tensors = batch.tensors()
             if not step.fits(tensors):  # such as the last, short batch of a run
                 return learner.forward(batch)
             return dict(zip(step.output_names, step(*tensors), strict=True))
@@ -90,20 +110,6 @@ class FastSteps:
             return CompiledStep(self.programs[name], root, self.packages[name])
         return TracedStep(self.programs[name], root)
 
-    def _record(self, plan: Plan, feed: Feed, compiling: bool) -> None:
-        learner = Learner(plan)  # a spare, because recording runs the steps
-        if plan.provides(tags.WORKER_PROCESSES):
-            learner.adopt(deepcopy([tensor.detach() for tensor in learner.shared_tensors()]))
-        eager = [part for part in plan.parts.values() if tags.EAGER_ONLY in part.provides]
-        if not any(part.kind in ("policy", "explorer", "network") for part in eager):
-            with suppress(NotCompilable):  # acting is the smaller cost, so it stops nothing
-                self.programs["act"] = _record_acting(plan, learner.agent)
-        if eager:
-            raise NotCompilable(f"the {eager[0]} says that it cannot be traced")
-        weights = sum(parameter.numel() for parameter in learner.parameters())
-        if feed.shape and (compiling or math.prod(feed.shape) * weights < _LARGEST_TRACED_UPDATE):
-            self.programs["update"] = _record_update(learner, feed.shape)
-
 
 def _is_worth_compiling(plan: Plan, feed: Feed) -> bool:
     """From the plan alone, so that one command always gives the same weights."""
@@ -113,37 +119,26 @@ def _is_worth_compiling(plan: Plan, feed: Feed) -> bool:
     return updates >= UPDATES_WORTH_COMPILING
 
 
-def _record_update(learner: Learner, shape: tuple[int, ...]) -> Program:
+def _record_update(plan: Plan, learner: Learner, feed: Feed) -> Program | None:
+    """Batches that vary in size are few and large, so they lose little by running eagerly."""
+    shape, weights = feed.shape, sum(parameter.numel() for parameter in learner.parameters())
+    if shape is None or math.prod(shape) * weights > _LARGEST_TRACED_UPDATE:
+        return None
     kind = Rollout if len(shape) == 2 else Transitions
-
-    def trial_batch() -> list[Tensor]:
-        return _scrambled(tensors_of(blank_rollout(learner.agent, shape))[: len(fields(kind))])
-
-    try:
-        return capture(lambda *tensors: learner(kind(*tensors)), learner, trial_batch)
-    except NotCompilable as error:
-        raise NotCompilable(f"the update cannot be traced, because {error}") from error
+    return capture(
+        lambda *tensors: learner(kind(*tensors)),
+        learner,
+        lambda: trial_batch(learner.agent, shape).tensors(),
+    )
 
 
-def _record_acting(plan: Plan, agent: Agent) -> Program:
-    explorer = Assembly(plan).part("explorer")
+def _record_acting(plan: Plan, learner: Learner, feed: Feed) -> Program | None:
+    agent, explorer, envs = learner.agent, Assembly(plan).part("explorer"), plan.options["envs"]
 
     def act(row: Tensor, step: Tensor) -> dict[str, Tensor]:
         with torch.no_grad():
             return dict(zip(("output", "action", "sent"), agent(row, step, explorer), strict=True))
 
-    def trial_step() -> list[Tensor]:
-        blank = blank_rollout(agent, (plan.options["envs"],))
-        return _scrambled([blank.observation, blank.step])
-
-    return capture(act, (agent, explorer), trial_step)
-
-
-def _scrambled(tensors: list[Tensor]) -> list[Tensor]:
-    """Random numbers and flags. Indices stay 0, which is always valid."""
-    for tensor in tensors:
-        if tensor.is_floating_point():
-            tensor.normal_()
-        elif tensor.dtype == torch.bool:
-            tensor.bernoulli_(0.2)
-    return tensors
+    return capture(
+        act, (agent, explorer), lambda: [random_rows(agent, (envs,)), torch.randint(2, (envs,))]
+    )

@@ -1,5 +1,6 @@
 """A plan made ready to train: what a runner is given, and hands to its workers."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -10,14 +11,18 @@ from torch import Tensor
 from pgzoo import tags
 from pgzoo.learning import layers
 from pgzoo.learning.assembly import Assembly
+from pgzoo.learning.contracts import verify_parts
 from pgzoo.learning.learner import Learner
+from pgzoo.learning.trials import EPISODES_SHAPE
 from pgzoo.parts import Feed
 from pgzoo.planning.plan import Plan
 from pgzoo.runs.compilation import FastSteps
 from pgzoo.runs.events import Listener
+from pgzoo.seeds import own_streams
 
 # Multiplications in a layer's product for each thread. With fewer, threads wait more than work.
 _WORK_PER_THREAD = 2**22
+_SMALLEST_THREADED_LAYER = 2**15  # weights
 _MOST_THREADS = 8
 _TYPICAL_EPISODE = 200  # steps
 
@@ -37,7 +42,10 @@ class Job:
         plan.options["threads"] = plan.options["threads"] or self._suitable_threads()
 
     def prepare(self, emit: Listener) -> None:
-        self.fast.prepare(self.plan, self._feed, emit)
+        """Try the parts, then make their steps fast."""
+        with own_streams(0):
+            verify_parts(self.plan, Learner(self.plan), self._feed.shape or EPISODES_SHAPE)
+            self.fast.prepare(self.plan, self._feed, emit)
 
     def share(self) -> list[Tensor]:
         """Move the learner's state to shared memory."""
@@ -61,7 +69,8 @@ class Job:
         if self.plan.provides(tags.WORKER_PROCESSES):
             return 1
         shape = self._feed.shape or (_TYPICAL_EPISODE, self.plan.options["envs"])
-        work = torch.Size(shape).numel() * max(p.numel() for p in self.learner.parameters())
+        layer = max(parameter.numel() for parameter in self.learner.parameters())
+        work = math.prod(shape) * layer if layer >= _SMALLEST_THREADED_LAYER else 0
         # Torch's own count follows the cores that this process may use, and OMP_NUM_THREADS.
         return max(1, min(work // _WORK_PER_THREAD, torch.get_num_threads(), _MOST_THREADS))
 

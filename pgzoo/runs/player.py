@@ -63,9 +63,10 @@ class Player:
         self.restart(active)
 
     def _step(self, active: Sequence[int]) -> list[int]:
-        return self._apply(self.act(*self._inputs)[2].numpy(), active)
+        return self.apply(self.act(*self._inputs)[2].numpy(), active)
 
-    def _apply(self, actions: Array, active: Sequence[int]) -> list[int]:
+    def apply(self, actions: Array, active: Sequence[int]) -> list[int]:
+        """Take these actions, and return the environments whose episode ended."""
         envs = self.envs
         if actions.dtype.kind == "f" and not _is_finite(actions):
             raise RunFailed(

@@ -74,8 +74,11 @@ class Trainer:
         except PgzooError:
             raise
         except (Exception, SystemExit) as error:
-            where = f"Training failed at step {collector.steps:,}"
-            raise RunFailed(f"{where}: {describe(error)}") from error
+            part = self.plan.culprit(error)
+            who = f"The {part.full_name}" if part else "Training"
+            raise RunFailed(
+                f"{who} failed at step {collector.steps:,}: {describe(error)}"
+            ) from error
         return self.report()
 
     def report(self) -> Report:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
 from pgzoo.errors import Refused
 from pgzoo.extras import require_extra
@@ -48,10 +49,10 @@ def recording(plan: Plan, path: Path) -> Iterator[Plan]:
 
         class Recorded(gym.Wrapper[Any, Any, Any, Any]):
             def step(self, action: Any) -> Any:
-                frame = av.VideoFrame.from_ndarray(self.render(), format="rgb24")
+                frame = av.VideoFrame.from_ndarray(np.asarray(self.render()), format="rgb24")
                 if not container.streams.video:
                     fps = round(self.metadata.get("render_fps") or _DEFAULT_FPS)
-                    stream = container.add_stream(codec, fps)
+                    stream: Any = container.add_stream(codec, fps)
                     # H.264 takes only even sizes.
                     stream.width, stream.height = (
                         -(-n // 2) * 2 for n in (frame.width, frame.height)

@@ -19,6 +19,7 @@ from pgzoo.storage.space_data import describe_spaces, restore_spaces
 from pgzoo.storage.writer import checkpoint_path
 
 CHECKPOINTS = ("latest", "previous", "best")
+_REGISTER_AGAIN = "Register its parts again, or give their file with --plugin."
 
 
 class SavedRun:
@@ -106,11 +107,25 @@ class SavedRun:
         ]
 
     def _require_plugins(self, request: Request) -> None:
-        errors = {plugin.name: plugin.error for plugin in request.registry.plugins}
-        for name, package in self._plugins.items():
-            if package and (name not in errors or errors[name]):
-                fix = errors.get(name) or f"Install the package '{package}'."
-                raise Refused(f"This run needs the plugin '{name}'. {fix}")
+        registry = request.registry
+        try:
+            request.mix(self._spaces.tags).parts()
+        except Refused as error:
+            # Parts are what a run needs. Its list of plugins only explains why one is missing.
+            errors = {
+                plugin.name: plugin.error for plugin in registry.plugins if not plugin.disabled
+            }
+            for name, package in self._plugins.items():
+                if errors.get(name) != "":
+                    how = (
+                        f"Install and enable the package '{package}'."
+                        if package
+                        else _REGISTER_AGAIN
+                    )
+                    raise Refused(
+                        f"This run needs the plugin '{name}'. {errors.get(name) or how}"
+                    ) from error
+            raise
 
     def _require_same_spaces(self, spaces: Spaces) -> None:
         for side, data in describe_spaces(spaces).items():

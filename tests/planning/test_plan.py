@@ -39,9 +39,7 @@ def test_wrong_values_name_the_flag(kind, given):
 
 def test_precedence_is_part_recipe_preset_file_flag():
     Path("plugin.py").write_text(PRESET_PLUGIN)
-    Path("mine.toml").write_text(
-        '[[preset]]\nalgo = "a2c"\nenv = "Taxi-v4"\ngamma = 0.1\nlr = 0.1\nseed = 1'
-    )
+    Path("mine.toml").write_text('[[preset]]\nalgo="a2c"\nenv="Taxi-v4"\ngamma=0.1\nlr=0.1\nseed=1')
     Path("config.toml").write_text("lr = 0.2\nseed = 2")
     plan = plan_for(env="Taxi-v4", preset="auto", plugin="plugin.py", config="config.toml", seed=3)
     expected = {"surrogate": "log-prob", "envs": 8, "gamma": 0.1, "lr": 0.2, "seed": 3}

@@ -6,9 +6,10 @@ from itertools import product
 import pytest
 
 from pgzoo import Refused, train
+from pgzoo.checks.tasks import Recall
 from pgzoo.registry import Registry
 from tests.helpers import RECIPES, plan_for
-from tests.tiny_envs import Boiler, Recall
+from tests.tiny_envs import Boiler
 
 REGISTRY = Registry()
 ON_POLICY = [name for name in RECIPES if "advantage" in REGISTRY.recipe(name).parts]

@@ -119,7 +119,7 @@ def test_weights_that_overflow_in_the_last_update_are_not_saved():
 
 def test_an_existing_run_is_never_overwritten():
     rows = metric_rows(quick(out="run").run_dir)
-    with pytest.raises(Refused, match="already exists.*pgzoo resume"):
+    with pytest.raises(Refused, match=r"already exists.*pgzoo resume"):
         quick(out="run", seed=1)
     assert metric_rows("run") == rows
     assert quick().run_dir != quick().run_dir

@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import gymnasium as gym
 import numpy as np
@@ -16,7 +16,7 @@ class CartPoleBatch(EnvBatch):
 
     def __init__(self, spaces: Spaces, seeds: Sequence[int]) -> None:
         super().__init__(spaces, len(seeds))
-        self.carts: Any = gym.make_vec("CartPole-v1", len(seeds), "vector_entry_point").unwrapped
+        self.carts = cast(Any, gym.make_vec("CartPole-v1", len(seeds), "vector_entry_point"))
         self.carts.reset(seed=seeds[0])
         self.carts.action_space = _Trusting()
 

@@ -1,0 +1,1 @@
+"""`pgzoo check`: does a part, or an environment, behave as pgzoo expects?"""

@@ -1,0 +1,85 @@
+"""Checks of one update, for every part that has a hand in it."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pgzoo import tags
+from pgzoo.checks.findings import Fault, Skip
+from pgzoo.checks.host import Host
+from pgzoo.compiler.program import tensors_among
+from pgzoo.learning.rollout import Rollout, Transitions
+from pgzoo.seeds import own_streams
+from pgzoo.torch_private import OperatorHook
+
+
+def inputs_left_unchanged(host: Host) -> None:
+    learner = host.learner()
+    batch = learner.prepare(host.batch())
+    before = [tensor.clone() for tensor in batch.tensors()]
+    learner.updater(batch)
+    for name, old, new in zip(batch.__match_args__, before, batch.tensors(), strict=True):
+        if not torch.equal(old, new):
+            raise Fault(f"It changed the batch's {name} in place.")
+
+
+def no_accidental_broadcast(host: Host) -> None:
+    learner, batch = host.learner(), host.batch()
+    sizes = {*batch.reward.shape, batch.reward.numel()} - {1}
+
+    def inspect(operator: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        result = operator(*args, **kwargs)
+        for tensor in tensors_among(result):
+            if any(tensor.shape.count(size) > 1 for size in sizes):
+                shapes = " and ".join(str(list(each.shape)) for each in tensors_among(args))
+                raise Fault(
+                    f"{shapes} became {list(tensor.shape)}, which pairs every sample with every "
+                    "other. A [B, 1] tensor probably met a [B] one: squeeze it."
+                )
+        return result
+
+    with OperatorHook(inspect):
+        learner(batch)
+
+
+def gradient_reaches_every_weight(host: Host) -> None:
+    learner, batch = host.learner(), host.batch()
+    before = {n: p.detach().clone() for n, p in learner.named_parameters() if p.requires_grad}
+    for _ in range(4):
+        learner(batch)
+    for name, parameter in learner.named_parameters():
+        if name in before and torch.equal(parameter, before[name]):
+            raise Fault(f"{name} never changed. It is detached, unused, or in no optimizer.")
+
+
+def termination_and_truncation(host: Host) -> None:
+    plan = host.plan()
+
+    def depends_on_next_observation(terminated: bool) -> bool:
+        outcomes = []
+        for shift in (0, 1):
+            batch = host.batch()
+            batch.terminated.fill_(terminated)
+            batch.truncated.fill_(True)
+            if isinstance(batch, Rollout):
+                batch.step.zero_()
+            batch.next_observation += shift
+            outcomes.append(_weights_after(host, batch))
+        return not torch.equal(*outcomes)
+
+    if depends_on_next_observation(terminated=True):
+        raise Fault("It bootstraps past a termination, where nothing follows.")
+    has_critic = plan.provides(tags.VALUE_FUNCTION) or "baseline" not in plan.parts
+    if not (plan.provides(tags.BOOTSTRAP) and has_critic):
+        raise Skip("Nothing in this mix bootstraps.")
+    if not depends_on_next_observation(terminated=False):
+        raise Fault("It treats truncation as terminal: the next observation's value is ignored.")
+
+
+def _weights_after(host: Host, batch: Transitions) -> Tensor:
+    learner = host.learner()
+    with own_streams(0):
+        for _ in range(2):
+            learner(batch)
+    return torch.cat([parameter.detach().flatten() for parameter in learner.parameters()])

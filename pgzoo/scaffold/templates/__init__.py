@@ -1,0 +1,1 @@
+"""Working parts that `pgzoo new-plugin` copies. `declarations.py` has their specs."""
