@@ -95,7 +95,7 @@ class Updater(nn.Module, ABC):
         """
 
     def diagnose(self, batch: Any) -> Mapping[str, Tensor]:
-        """More scalars, computed after the update and only when a row of metrics is due."""
+        """More scalars, computed after the update when a row of metrics is due. Change nothing."""
         return {}
 
 

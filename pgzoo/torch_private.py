@@ -51,6 +51,10 @@ def compile_package(module: nn.Module, inputs: Sequence[Tensor], threads: int, p
     settings: Mapping[str, object] = {
         "cpp.threads": threads,
         "fallback_random": True,  # torch's own generator, which checkpoints save
+        # These probes and precompiled headers take longer than the one compilation that follows.
+        "cpp.vec_isa_ok": True,
+        "cpp_cache_precompile_headers": False,
+        "aot_inductor.precompile_headers": False,
     }
     program = torch.export.export(module, tuple(inputs), strict=False)
     aoti_compile_and_package(program, package_path=str(path), inductor_configs=dict(settings))

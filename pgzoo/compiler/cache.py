@@ -47,7 +47,8 @@ def packages_for(
 
 
 def _cache_folder() -> Path:
-    folder = Path(os.environ.get("PGZOO_CACHE_DIR") or user_cache_path("pgzoo")) / "compiled"
+    folder = Path(os.environ.get("PGZOO_CACHE_DIR") or user_cache_path("pgzoo"))
+    folder = folder.expanduser().resolve() / "compiled"
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
@@ -93,9 +94,15 @@ def _building(path: Path, order: object) -> Iterator[Callable[[], None]]:
     with tempfile.TemporaryDirectory(dir=path.parent) as name, Path(name, "log").open("w+") as log:
         Path(name, "program.pickle").write_bytes(pickle.dumps(order))
         command = [sys.executable, "-P", "-m", "pgzoo.compiler.build", name]
+        environment = os.environ | {"TORCHINDUCTOR_CACHE_DIR": name, "TMPDIR": name}
         # It ends when its standard input closes, which leaving this block or dying both do.
         with subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=log, stderr=log, start_new_session=True
+            command,
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            env=environment,
+            start_new_session=True,
         ) as process:
 
             def finish() -> None:

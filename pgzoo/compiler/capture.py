@@ -91,4 +91,4 @@ def _no_outside_calls() -> Iterator[None]:
     finally:
         sys.setprofile(profiler if callable(profiler) else None)
     if found:
-        raise NotCompilable(f"it calls {found[0]}()")
+        raise NotCompilable(f"it calls {found[-1]}()")

@@ -33,18 +33,21 @@ class Adam(nn.Module):
     mean: Tensor
     square: Tensor
     betas: Tensor
+    powers: Tensor
 
     def __init__(self, size: int) -> None:
         super().__init__()
         self.register_buffer("mean", torch.zeros(size))
         self.register_buffer("square", torch.zeros(size))
         self.register_buffer("betas", torch.tensor([0.9, 0.999]), persistent=False)
+        # β^t, kept as a product: compiled code would work `pow` out again for every weight.
+        self.register_buffer("powers", torch.ones(2))
 
-    def forward(self, gradient: Tensor, count: Tensor) -> Tensor:
+    def forward(self, gradient: Tensor) -> Tensor:
         mean = self.mean.lerp_(gradient, 1 - 0.9)
         square = self.square.lerp_(gradient * gradient, 1 - 0.999)
-        mean_bias, square_bias = (1 - self.betas**count).unbind()
-        direction = mean / (square / square_bias).sqrt_().add_(1e-8).mul_(mean_bias)
+        unbias_mean, unbias_square = (1 - self.powers.mul_(self.betas)).reciprocal_().unbind()
+        direction = (mean * unbias_mean).div_((square * unbias_square).sqrt_().add_(1e-8))
         return direction.clamp_(-_LARGEST_STEP, _LARGEST_STEP)
 
 
@@ -57,7 +60,7 @@ class RMSprop(nn.Module):
         super().__init__()
         self.register_buffer("square", torch.zeros(size))
 
-    def forward(self, gradient: Tensor, count: Tensor) -> Tensor:
+    def forward(self, gradient: Tensor) -> Tensor:
         direction = gradient / self.square.lerp_(gradient * gradient, 1 - 0.99).sqrt().add_(1e-5)
         return direction.clamp_(-_LARGEST_STEP, _LARGEST_STEP)
 
@@ -66,7 +69,7 @@ class SGD(nn.Module):
     def __init__(self, size: int) -> None:
         super().__init__()
 
-    def forward(self, gradient: Tensor, count: Tensor) -> Tensor:
+    def forward(self, gradient: Tensor) -> Tensor:
         return gradient
 
 
@@ -119,7 +122,8 @@ class Optimizer(nn.Module):
         norm = self.grad_norm.copy_(torch.linalg.vector_norm(gradient))
         if self._max_grad_norm:
             gradient.div_((norm / self._max_grad_norm).clamp_(min=1))
-        direction = self.rule.forward(gradient, self.count.add_(1))
+        direction = self.rule.forward(gradient)
+        self.count.add_(1)
         self.weights.addcmul_(direction, self.rates * self._schedule, value=-1)
         self.pull()
 

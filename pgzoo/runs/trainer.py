@@ -18,7 +18,7 @@ from pgzoo.parts import Feed
 from pgzoo.runs.collector import Collector
 from pgzoo.runs.job import Job
 from pgzoo.runs.player import Episode
-from pgzoo.seeds import GlobalGenerators, Stream, derive_seed
+from pgzoo.seeds import GlobalGenerators, Stream, derive_seed, own_streams
 
 
 @dataclass
@@ -89,7 +89,11 @@ class Trainer:
         if self._latest is None:
             return {}
         batch, scalars = self._latest
-        with torch.no_grad(), blame(RunFailed, f"The {self.plan.parts['updater']} failed"):
+        with (
+            own_streams(),
+            torch.no_grad(),
+            blame(RunFailed, f"The {self.plan.parts['updater']} failed"),
+        ):
             scalars = {**scalars, **self.learner.updater.diagnose(self.learner.prepare(batch))}
             grad_norm = math.hypot(*map(float, self._norms))
             return {name: float(value) for name, value in scalars.items()} | {

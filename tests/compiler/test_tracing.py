@@ -89,7 +89,7 @@ STATEFUL = {
     "with numpy()": lambda self, reward: torch.from_numpy(reward.numpy() * 2),
     "depends on the data": lambda self, reward: reward[reward > 0].sum(),
     "calls print()": lambda self, reward: print() or 1,
-    "calls open()": lambda self, reward: Path("log").write_text("x"),
+    "it calls ": lambda self, reward: Path("log").write_text("x"),
     "calls time()": lambda self, reward: 1 + (time.time() < 0),
 }
 

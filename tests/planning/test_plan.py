@@ -39,7 +39,8 @@ def test_wrong_values_name_the_flag(kind, given):
 
 def test_precedence_is_part_recipe_preset_file_flag():
     Path("plugin.py").write_text(PRESET_PLUGIN)
-    Path("mine.toml").write_text('[[preset]]\nalgo="a2c"\nenv="Taxi-v4"\ngamma=0.1\nlr=0.1\nseed=1')
+    tuned = "gamma = 0.1\nlr = 0.1\nseed = 1"
+    Path("mine.toml").write_text(f'[[preset]]\nalgo = "a2c"\nenv = "Taxi-v4"\n{tuned}')
     Path("config.toml").write_text("lr = 0.2\nseed = 2")
     plan = plan_for(env="Taxi-v4", preset="auto", plugin="plugin.py", config="config.toml", seed=3)
     expected = {"surrogate": "log-prob", "envs": 8, "gamma": 0.1, "lr": 0.2, "seed": 3}
@@ -78,7 +79,7 @@ def test_the_environment_and_the_policy_follow_each_other(settings, env, policy)
     [
         b'gae_lambda = 0.5\nsteps = 1000000\nhidden = [32, 32]\nadvantage = "gae"\n',
         b'\xef\xbb\xbfgae-lambda = 0.5\r\nsteps = 1e6\r\nhidden = "32,32"\r\nadvantage = "GAE"',
-        b'# caf\xc3\xa9\n  GAE_Lambda="0.5"\n\nsteps = 1_000_000\nhidden = "32, 32"\nadvantage=" gae"',
+        b'# caf\xc3\xa9\n GAE_Lambda="0.5"\n\nsteps=1_000_000\nhidden="32, 32"\nadvantage=" gae"',
     ],
 )
 def test_config_files_as_people_save_them(text):

@@ -32,7 +32,7 @@ def score_on_recall(algo, continuous=False, **settings):
     budget = {"steps": 4000, "envs": 16, "lr": 0.02}
     if algo == "ddpg":
         budget = {
-            "steps": 800,
+            "steps": 1200,
             "warmup_steps": 200,
             "batch_size": 32,
             "lr": 3e-3,

@@ -15,7 +15,7 @@ class AsyncRunner(Runner):
     def __init__(self, workers: int, worker_timeout: float) -> None:
         self.pool = WorkerPool("Worker", worker_timeout)
         self.everyone = range(workers)
-        self.latest = [Report() for _ in self.everyone]
+        self.latest: list[Report] = []
         self.training: set[int] = set()
         self.scalars: dict[str, float] = {}
 
@@ -23,9 +23,10 @@ class AsyncRunner(Runner):
         shared = job.share()
         for index in self.everyone:
             self.pool.start(partial(_work, job, index, len(self.everyone)), shared)
-        inexact = self.pool.ask(states or [None for _ in self.everyone])
+        answers = self.pool.ask(states or [None for _ in self.everyone])
+        self.latest = [report for report, _ in answers]
         order = ["workers interleave their updates differently each time"] if states else []
-        return order + [reason for reasons in inexact for reason in reasons]
+        return order + [reason for _, reasons in answers for reason in reasons]
 
     def advance(self, until: int) -> Report:
         if not self.training:
@@ -65,7 +66,8 @@ def _work(job: Job, index: int, workers: int, channel: Channel, shared: list[Ten
     with job.in_worker(shared), closing(Trainer(job, index, workers)) as trainer:
         channel.watch(lambda: trainer.collector.steps + trainer.updates)
         state = channel.receive()
-        channel.send(trainer.load_state_dict(state) if state else [])
+        inexact = trainer.load_state_dict(state) if state else []
+        channel.send((trainer.report(), inexact))
         while True:
             command = channel.receive()
             if command == "state":

@@ -37,7 +37,8 @@ class PolicyGradient(Updater):
         if self.entropy_weight:
             loss = loss.sub(distribution.entropy().mean(), alpha=self.entropy_weight)
         if (value_loss := self.baseline.fit(batch, value, target)) is not None:
-            scalars["value_loss"] = value_loss
+            unexplained = (target - value.detach()).var(correction=0) / target.var(correction=0)
+            scalars |= {"value_loss": value_loss, "explained_variance": 1 - unexplained}
             loss = loss + value_loss
         self.optimizer.minimize(loss)
         return scalars
@@ -45,10 +46,8 @@ class PolicyGradient(Updater):
     def diagnose(self, batch: Rollout) -> dict[str, Tensor]:
         distribution = self.policy.distribution(self.policy(batch.observation))
         log_ratio = distribution.log_prob(batch.action) - batch.log_prob
-        value, _, target = assign_credit(batch, self.baseline, self.advantage)
         return {
             "entropy": distribution.entropy().mean(),
             # KL(behaviour ‖ updated), by an unbiased estimate that is never negative.
             "kl": (log_ratio.expm1() - log_ratio).mean(),
-            "explained_variance": 1 - (target - value).var(correction=0) / target.var(correction=0),
         }
