@@ -3,6 +3,7 @@
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from pgzoo import tags
@@ -107,8 +108,8 @@ def _after_three_steps(plan: Plan, host: Host, fast: FastSteps) -> list[torch.Te
         for _ in range(3):
             update(batch)
         envs = plan.options["envs"]
-        acted = act(random_rows(learner.agent, (envs,)), torch.ones(envs, dtype=torch.long))
-    return [*acted, *learner.parameters(), *learner.buffers()]
+        acted = act(random_rows(learner.agent, (envs,)).numpy(), np.ones(envs, np.int64))
+    return [*map(torch.tensor, acted), *learner.parameters(), *learner.buffers()]
 
 
 def learns_a_known_task(host: Host) -> str:

@@ -37,9 +37,13 @@ class _Replay(nn.Module):
         super().__init__()
         self.program = program
 
-    def forward(self, *inputs: Tensor) -> list[Tensor]:
-        outputs = self.program.interpret(inputs[:-1], inputs[-1], _perform)
-        return [output.clone() for output in outputs]
+    def forward(self, *tensors: Tensor) -> tuple[()]:
+        """Takes the inputs, the numbers, and the tensors into which the outputs go."""
+        count = len(self.program.inputs)
+        outputs = self.program.interpret(tensors[:count], tensors[count], _perform)
+        for place, output in zip(tensors[count + 1 :], outputs, strict=True):
+            place.copy_(output)
+        return ()
 
 
 def _end_with_parent() -> None:
@@ -53,6 +57,7 @@ def main(folder: Path) -> None:
     torch.set_num_threads(threads)
     inputs = [each.layout.zeros() for each in program.inputs]
     inputs.append(torch.zeros(len(program.numbers) + 1))
+    inputs += [layout.zeros() for layout in program.output_layouts]
     with layers.precision(precision):
         torch_private.compile_package(_Replay(program), inputs, threads, folder / "step.pt2")
 

@@ -16,7 +16,7 @@ from torch import Tensor
 from pgzoo.compiler.program import NotCompilable, Program
 from pgzoo.compiler.reach import first_change, reach, tensors_in
 from pgzoo.compiler.recorder import Step, record, whole
-from pgzoo.compiler.steps import TracedStep
+from pgzoo.compiler.steps import RecordedStep
 from pgzoo.errors import describe
 from pgzoo.seeds import own_streams
 
@@ -45,9 +45,10 @@ def _compare(program: Program, step: Step, root: object, arguments: Sequence[Ten
     """On other data, the record must leave the same bits as the step itself."""
     state = [whole(tensor) for tensor in tensors_in(reach(root)).values()]
     saved = [tensor.clone() for tensor in state]
-    traced = TracedStep(program, root)
+    traced = RecordedStep(program, root)
     with own_streams():
-        ours = [tensor.clone() for tensor in (*traced(*arguments), *state)]
+        traced(*(argument.numpy() for argument in arguments))
+    ours = [tensor.clone() for tensor in (*traced.outputs.values(), *state)]
     for tensor, before in zip(state, saved, strict=True):
         tensor.copy_(before)
     with _python_left_alone(root), _no_outside_calls():

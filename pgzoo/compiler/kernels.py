@@ -22,8 +22,8 @@ Kernel = Callable[[], object]
 
 def bind_kernels(
     program: Program, inputs: Sequence[Tensor], numbers: Tensor
-) -> tuple[list[Kernel], list[Tensor], set[int]]:
-    """The kernels, the tensors in which they leave the outputs, and the inputs that they need."""
+) -> tuple[list[Kernel], list[Tensor]]:
+    """The kernels, and the tensors in which they leave the outputs."""
     work: list[tuple[Call, list[Tensor]]] = []
 
     def place(call: Call) -> Any:
@@ -49,8 +49,7 @@ def bind_kernels(
             if _has_side_effects(call) or not needed.isdisjoint(map(storage_of, results)):
                 needed.update(map(storage_of, tensors_among((call.args, call.kwargs))))
                 kernels.append(_kernel(call, results))
-    read = {index for index, tensor in enumerate(inputs) if storage_of(tensor) in needed}
-    return kernels[::-1], outputs, read
+    return kernels[::-1], outputs
 
 
 def _is_in_place(call: Call) -> bool:

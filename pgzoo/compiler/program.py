@@ -63,6 +63,7 @@ class Program:
     """The arguments come first."""
     calls: list[Call] = field(default_factory=list)
     outputs: dict[str, Slot] = field(default_factory=dict)
+    output_layouts: list[Layout] = field(default_factory=list)
     numbers: list[float] = field(default_factory=list)
     """Python floats such as γ and τ. They are inputs too, so that a sweep compiles only once."""
 

@@ -39,6 +39,7 @@ def record(step: Step, arguments: Sequence[Tensor], state: Mapping[str, Tensor])
         if not isinstance(output, Tensor):
             raise NotCompilable(f"its result '{name}' is not a tensor")
         recorder.program.outputs[name] = recorder.slot(output)
+        recorder.program.output_layouts.append(Layout.of(output.detach().contiguous()))
     return recorder.program
 
 

@@ -1,10 +1,12 @@
-"""The two ways to run a program on live state: traced, and compiled."""
+"""Runs a program on live state, with every tensor at a fixed place."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from pgzoo import torch_private
@@ -14,66 +16,46 @@ from pgzoo.compiler.reach import reach, tensors_in
 from pgzoo.compiler.recorder import whole
 
 
-class RecordedStep(ABC):
-    """`root` must be built like the one on which the program was recorded."""
+class RecordedStep:
+    """Calls a compiled package, or else the kernels that Python would have called.
 
-    def __init__(self, program: Program, root: object) -> None:
+    `root` must be built like the one on which the program was recorded. Arguments are given as
+    NumPy arrays, which are quicker to copy, and each call overwrites the results of the last.
+    """
+
+    def __init__(self, program: Program, root: object, package: Path | None = None) -> None:
         state = tensors_in(reach(root))
-        self.output_names = list(program.outputs)
-        self._inputs = [_initial(each, state) for each in program.inputs]
-        self._numbers = torch.tensor([*program.numbers, 0.0])  # an input cannot be empty
+        inputs = [_initial(each, state) for each in program.inputs]
+        numbers = torch.tensor([*program.numbers, 0.0])  # an input cannot be empty
         sources = [
-            (each.source, tensor) for each, tensor in zip(program.inputs, self._inputs, strict=True)
+            (each.source, tensor) for each, tensor in zip(program.inputs, inputs, strict=True)
         ]
-        self._signature = _signature([tensor for source, tensor in sources if source == "argument"])
-        self._draws = [
+        self._arguments = [tensor.numpy() for source, tensor in sources if source == "argument"]
+        self._shapes = [argument.shape for argument in self._arguments]
+        self._calls: list[Callable[[], object]] = [
             getattr(tensor, source) for source, tensor in sources if source.endswith("_")
         ]
+        if package is None:
+            kernels, outputs = bind_kernels(program, inputs, numbers)
+            self._calls += kernels
+        else:
+            outputs = [layout.zeros() for layout in program.output_layouts]
+            run = torch_private.load_package(package)
+            self._calls.append(partial(run, [*inputs, numbers, *outputs]))
+        self.outputs = dict(zip(program.outputs, outputs, strict=True))
+        self._results = [output.numpy() for output in outputs]
 
-    def fits(self, arguments: Sequence[Tensor]) -> bool:
-        """A call checks nothing, so it must get only the shapes that were recorded."""
-        return _signature(arguments) == self._signature
+    def fits(self, arguments: Sequence[NDArray[Any]]) -> bool:
+        """Whether these have the shapes that were recorded."""
+        return [argument.shape for argument in arguments] == self._shapes
 
-    @abstractmethod
-    def __call__(self, *arguments: Tensor) -> Sequence[Tensor]:
-        """The next call may overwrite the results."""
-
-
-class TracedStep(RecordedStep):
-    """Calls the kernels that Python would, without autograd, views or allocation between them."""
-
-    def __init__(self, program: Program, root: object) -> None:
-        super().__init__(program, root)
-        self._kernels, self._outputs, read = bind_kernels(program, self._inputs, self._numbers)
-        self._copies = [
-            (i, self._inputs[i].copy_) for i in range(len(self._signature)) if i in read
-        ]
-        self._kernels[:0] = self._draws
-
-    def __call__(self, *arguments: Tensor) -> Sequence[Tensor]:
+    def __call__(self, *arguments: NDArray[Any]) -> Sequence[NDArray[Any]]:
+        for own, given in zip(self._arguments, arguments, strict=True):
+            own[...] = given
         with torch_private.inference_mode(True):
-            for position, copy in self._copies:
-                copy(arguments[position])
-            for kernel in self._kernels:
-                kernel()
-        return self._outputs
-
-
-class CompiledStep(RecordedStep):
-    def __init__(self, program: Program, root: object, package: Path) -> None:
-        super().__init__(program, root)
-        self._run = torch_private.load_package(package)
-        self._others = [*self._inputs[len(self._signature) :], self._numbers]
-
-    def __call__(self, *arguments: Tensor) -> Sequence[Tensor]:
-        for draw in self._draws:
-            draw()
-        with torch_private.inference_mode(True):
-            return self._run([*map(Tensor.contiguous, arguments), *self._others])
-
-
-def _signature(tensors: Sequence[Tensor]) -> list[object]:
-    return [(tensor.shape, tensor.dtype) for tensor in tensors]
+            for call in self._calls:
+                call()
+        return self._results
 
 
 def _initial(each: Input, state: dict[str, Tensor]) -> Tensor:

@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pgzoo.envs.spaces import Spaces
+from pgzoo.envs.spaces import Array, Spaces
 from pgzoo.errors import Refused, blame
 from pgzoo.learning.scaling import ActionDecoder, ObservationEncoder
 from pgzoo.parts import Distribution, Explorer, Policy
 from pgzoo.torch_private import inference_mode
 
 # Raw rows and episode steps → the policy's output, its action, and the environment's action.
-Act = Callable[[Tensor, Tensor], Sequence[Tensor]]
+Act = Callable[[Array, Array], Sequence[Array]]
 
 
 def greedy(distribution: Distribution, step: Tensor) -> Tensor:
@@ -43,9 +43,10 @@ class Agent(nn.Module):
         return output, action, self.decoder.forward(action)
 
     def acting(self, explorer: Explorer) -> Act:
-        def act(row: Tensor, step: Tensor) -> Sequence[Tensor]:
+        def act(row: Array, step: Array) -> Sequence[Array]:
             with inference_mode(True):
-                return self.forward(row, step, explorer)
+                results = self.forward(torch.from_numpy(row), torch.from_numpy(step), explorer)
+            return [tensor.numpy() for tensor in results]
 
         return act
 
@@ -58,5 +59,5 @@ class Agent(nn.Module):
         if not np.isfinite(row).all():
             raise Refused("Cannot act on this observation: it holds NaN or infinity.")
         act = self.acting(sampled if sample else greedy)
-        action = act(torch.from_numpy(row[None]), torch.zeros(1))[2].numpy()
+        action = act(row[None], np.zeros(1))[2]
         return action[0] if self.spaces.actions.discrete else action[0, ...]

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 if TYPE_CHECKING:
@@ -32,6 +33,15 @@ class Transitions:
     def tensors(self) -> list[Tensor]:
         """The fields in order, from which `type(self)(*tensors)` makes the batch again."""
         return [getattr(self, name) for name in self.__match_args__]
+
+    @cached_property
+    def arrays(self) -> list[NDArray[Any]]:
+        """NumPy views of `tensors()`, with which a few numbers are moved much faster."""
+        return [tensor.numpy() for tensor in self.tensors()]
+
+    def __setattr__(self, name: str, value: object) -> None:
+        self.__dict__.pop("arrays", None)  # they may be views of the tensor that is replaced
+        self.__dict__[name] = value
 
 
 @dataclass

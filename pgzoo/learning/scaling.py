@@ -1,6 +1,7 @@
 """Between the environment's units and the agent's. These are part of the agent's state."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -85,11 +86,16 @@ class RewardScaler(nn.Module):
         self.factor = torch.ones(())
 
     def observe(self, sum_of_squares: float, count: int) -> None:
-        totals = self.totals.numpy()
-        totals[0] += sum_of_squares
-        totals[1] += count
-        if totals[0] > 0:
-            self.factor.fill_(math.sqrt(totals[1] / totals[0]))
+        totals, factor = self._arrays
+        squares, steps = totals.tolist()
+        totals[0], totals[1] = squares, steps = squares + sum_of_squares, steps + count
+        if squares > 0:
+            factor[()] = math.sqrt(steps / squares)
+
+    @cached_property
+    def _arrays(self) -> tuple[Array, Array]:
+        """NumPy is quicker with single numbers. By the first call, the tensors have their home."""
+        return self.totals.numpy(), self.factor.numpy()
 
     def forward(self, reward: Tensor) -> Tensor:
         return reward * self.factor

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from pgzoo.envs.batch import EnvBatch
 from pgzoo.envs.spaces import Array
@@ -97,8 +96,8 @@ class Collector(Player):
         observation, action, reward, following, terminated, truncated, step, output = self._tape
         outputs = (self._act_uniformly if uniform else self.act)(*self._inputs)
         observation[row], step[row] = envs.observation, self._elapsed
-        output[row], action[row] = outputs[0].numpy(), outputs[1].numpy()
-        ended = self.apply(outputs[2].numpy(), active)
+        output[row], action[row] = outputs[0], outputs[1]
+        ended = self.apply(outputs[2], active)
         reward[row], following[row] = envs.reward, envs.next_observation
         terminated[row], truncated[row] = envs.terminated, envs.truncated
         self._row = row + 1
@@ -110,11 +109,11 @@ class Collector(Player):
             discounted[index] = 0
         return ended
 
-    def _act_uniformly(self, row: Tensor, step: Tensor) -> Sequence[Tensor]:
+    def _act_uniformly(self, row: Array, step: Array) -> Sequence[Array]:
         layout = self._agent.spaces.actions
         draw = torch.rand(len(row), layout.size)
         action = (draw * torch.tensor(layout.counts)).long() if layout.discrete else 2 * draw - 1
-        return self._rollout.policy_output[0], action, self._agent.decoder(action)
+        return self._tape[-1][0], action.numpy(), self._agent.decoder(action).numpy()
 
     def _begin(self) -> int:
         """Observation statistics change only here, so an update sees the policy that acted.
@@ -137,7 +136,7 @@ class Collector(Player):
 
     def _allocate(self, length: int, width: int) -> None:
         self._rollout = blank_rollout(self._agent, (length, width))
-        self._tape = [tensor.numpy() for tensor in self._rollout.tensors()]
+        self._tape = self._rollout.arrays
 
     def _grow(self) -> None:
         old = self._tape

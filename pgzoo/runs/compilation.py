@@ -11,7 +11,7 @@ from pgzoo import tags
 from pgzoo.compiler.cache import packages_for
 from pgzoo.compiler.capture import capture
 from pgzoo.compiler.program import NotCompilable, Program
-from pgzoo.compiler.steps import CompiledStep, RecordedStep, TracedStep
+from pgzoo.compiler.steps import RecordedStep
 from pgzoo.errors import Refused
 from pgzoo.learning.agent import Act, Agent
 from pgzoo.learning.assembly import Assembly
@@ -91,24 +91,21 @@ class FastSteps:
         step = self._step("update", learner)
 
         def update(batch: Transitions) -> Mapping[str, Tensor]:
-            tensors = batch.tensors()
-            if not step.fits(tensors):  # such as the last, short batch of a run
+            arrays = batch.arrays
+            if not step.fits(arrays):  # such as a run's last, short batch
                 return learner.forward(batch)
-            return dict(zip(step.output_names, step(*tensors), strict=True))
+            step(*arrays)
+            return step.outputs
 
         return update
 
     def act(self, agent: Agent, explorer: Explorer) -> Act:
-        return (
-            self._step("act", (agent, explorer))
-            if "act" in self.programs
-            else agent.acting(explorer)
-        )
+        if "act" not in self.programs:
+            return agent.acting(explorer)
+        return self._step("act", (agent, explorer))
 
     def _step(self, name: str, root: object) -> RecordedStep:
-        if name in self.packages:
-            return CompiledStep(self.programs[name], root, self.packages[name])
-        return TracedStep(self.programs[name], root)
+        return RecordedStep(self.programs[name], root, self.packages.get(name))
 
 
 def _is_worth_compiling(plan: Plan, feed: Feed) -> bool:

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from pgzoo.envs.batch import EnvBatch
 from pgzoo.envs.spaces import Array
@@ -29,7 +28,7 @@ class Player:
         self._everyone = range(envs.count)
         self._totals = np.zeros(envs.count)
         self._elapsed = np.zeros(envs.count, np.int64)
-        self._inputs = torch.from_numpy(envs.observation), torch.from_numpy(self._elapsed)
+        self._inputs = envs.observation, self._elapsed
         self.restart(self._everyone)
 
     def restart(self, indices: Sequence[int]) -> None:
@@ -63,7 +62,7 @@ class Player:
         self.restart(active)
 
     def _step(self, active: Sequence[int]) -> list[int]:
-        return self.apply(self.act(*self._inputs)[2].numpy(), active)
+        return self.apply(self.act(*self._inputs)[2], active)
 
     def apply(self, actions: Array, active: Sequence[int]) -> list[int]:
         """Take these actions, and return the environments whose episode ended."""

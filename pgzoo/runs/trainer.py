@@ -52,7 +52,8 @@ class Trainer:
         )
         self.updates = 0
         self._update = job.fast.update(learner)
-        self._norms = learner.grad_norms
+        self._norms = [norm.numpy() for norm in learner.grad_norms]
+        self._schedule = learner.schedule.numpy()
         self._anneal = options["lr_schedule"] == "linear"
         self._latest: tuple[Transitions, Mapping[str, Tensor]] | None = None
 
@@ -129,7 +130,7 @@ class Trainer:
     def _iterate(self) -> None:
         collector = self.collector
         if self._anneal:
-            self.learner.schedule.fill_(1 - collector.steps / collector.budget)
+            self._schedule[()] = 1 - collector.steps / collector.budget
         self._latest = None
         for batch in self.feed.batches(collector):
             self._latest = batch, self._update(batch)

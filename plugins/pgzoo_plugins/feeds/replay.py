@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 from dataclasses import fields
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -43,10 +44,16 @@ class Replay(Feed):
         self.stored = 0
         self.updates_due = 0.0
         self._columns = {field.name: self.records[field.name] for field in fields(Transitions)}
+        self._picks = torch.zeros(batch_size, dtype=torch.long)
         sample = np.zeros(batch_size, record)
+        self._gather = partial(
+            self.records.view(np.uint8).reshape(capacity, -1).take,
+            self._picks.numpy(),
+            axis=0,
+            out=sample.view(np.uint8).reshape(batch_size, -1),
+            mode="clip",
+        )
         self._batch = Transitions(*(torch.from_numpy(sample[name]) for name in self._columns))
-        self._bytes = self.records.view(np.uint8).reshape(capacity, -1)
-        self._sample_bytes = sample.view(np.uint8).reshape(batch_size, -1)
 
     def batches(self, collector: Collector) -> Iterator[Transitions]:
         warming_up = self.stored < self.warmup_steps
@@ -59,19 +66,20 @@ class Replay(Feed):
 
     def store(self, step: Transitions) -> int:
         """Add one step of each environment, `[1, B, …]`, over the oldest records."""
-        capacity, count = len(self.records), step.reward.shape[1]
+        arrays = step.arrays
+        capacity, count = len(self.records), arrays[0].shape[1]
         start = self.stored % capacity
         wraps = start + count > capacity
         slots = (start + np.arange(count)) % capacity if wraps else slice(start, start + count)
-        for name, column in self._columns.items():
-            column[slots] = getattr(step, name).numpy()
+        for column, values in zip(self._columns.values(), arrays, strict=False):
+            column[slots] = values
         self.stored += count
         return count
 
     def sample(self) -> Transitions:
         """The next call overwrites the result."""
-        picks = torch.randint(min(self.stored, len(self.records)), self._batch.reward.shape)
-        self._bytes.take(picks.numpy(), axis=0, out=self._sample_bytes, mode="clip")
+        self._picks.random_(min(self.stored, len(self.records)))
+        self._gather()
         return self._batch
 
     def state_dict(self) -> dict[str, Any]:
