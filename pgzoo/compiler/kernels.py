@@ -4,6 +4,7 @@ Since nothing moves, every view is taken once, here. What remains is the arithme
 """
 
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -43,13 +44,40 @@ def bind_kernels(
     # Backwards, keeping what reaches the state or an output.
     state = [t for t, each in zip(inputs, program.inputs, strict=True) if each.source == "state"]
     needed = set(map(storage_of, (*state, *outputs)))
-    kernels: list[Kernel] = []
+    kept = []
+    for call, results in reversed(work):
+        if _has_side_effects(call) or not needed.isdisjoint(map(storage_of, results)):
+            needed.update(map(storage_of, tensors_among((call.args, call.kwargs))))
+            kept.append((call, results))
+    kept.reverse()
     with own_streams(), warnings.catch_warnings(action="error"):
-        for call, results in reversed(work):
-            if _has_side_effects(call) or not needed.isdisjoint(map(storage_of, results)):
-                needed.update(map(storage_of, tensors_among((call.args, call.kwargs))))
-                kernels.append(_kernel(call, results))
-    return kernels[::-1], outputs
+        kernels = [_kernel(call, results) for call, results in kept]
+    uses = [tensors_among((call.args, call.kwargs, results)) for call, results in kept]
+    _reuse_memory(uses, fixed=set(map(storage_of, (*inputs, numbers, *outputs))))
+    return kernels, outputs
+
+
+def _reuse_memory(uses: list[list[Tensor]], fixed: set[int]) -> None:
+    """Move each scratch tensor into one that is no longer needed, so that they fit in the cache."""
+    views: dict[int, list[Tensor]] = defaultdict(list)
+    last_use = {}
+    storages = [
+        dict.fromkeys(s for s in map(storage_of, tensors) if s not in fixed) for tensors in uses
+    ]
+    for index, tensors in enumerate(uses):
+        last_use |= dict.fromkeys(storages[index], index)
+        for tensor in tensors:
+            views[storage_of(tensor)].append(tensor)
+    homes: dict[int, Any] = {}
+    free: dict[int, list[Any]] = defaultdict(list)
+    for index, in_use in enumerate(storages):
+        for storage in (storage for storage in in_use if storage not in homes):
+            own = views[storage][0].untyped_storage()
+            home = homes[storage] = free[own.nbytes()].pop() if free[own.nbytes()] else own
+            for view in views[storage]:
+                view.set_(home, view.storage_offset(), view.shape, view.stride())
+        for storage in (storage for storage in in_use if last_use[storage] == index):
+            free[homes[storage].nbytes()].append(homes[storage])
 
 
 def _is_in_place(call: Call) -> bool:

@@ -84,6 +84,9 @@ def _torch_settings(threads: int) -> Iterator[None]:
     torch.set_num_threads(threads)
     # The moments of unused weights decay into denormals, which many CPUs compute slowly.
     torch.set_flush_denormal(True)
+    # Once glibc has freed a block this large, it stops handing the smaller ones back to the
+    # system, which would cost a page fault for every 4 KiB of every large tensor.
+    torch.empty(30 * 2**20, dtype=torch.uint8)
     try:
         with torch.enable_grad():
             yield
