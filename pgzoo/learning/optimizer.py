@@ -27,6 +27,11 @@ def gather(parameters: Iterable[Tensor]) -> Tensor:
     return flat
 
 
+def _average_square(average: Tensor, gradient: Tensor, decay: float) -> Tensor:
+    # `lerp_` subtracts, and so can go below 0 if another worker writes between its two reads.
+    return average.mul_(decay).addcmul_(gradient, gradient, value=1 - decay)
+
+
 class Adam(nn.Module):
     """Kingma and Ba (2015), with torch's default constants."""
 
@@ -45,7 +50,7 @@ class Adam(nn.Module):
 
     def forward(self, gradient: Tensor) -> Tensor:
         mean = self.mean.lerp_(gradient, 1 - 0.9)
-        square = self.square.lerp_(gradient * gradient, 1 - 0.999)
+        square = _average_square(self.square, gradient, 0.999)
         unbias_mean, unbias_square = (1 - self.powers.mul_(self.betas)).reciprocal_().unbind()
         direction = (mean * unbias_mean).div_((square * unbias_square).sqrt_().add_(1e-8))
         return direction.clamp_(-_LARGEST_STEP, _LARGEST_STEP)
@@ -61,7 +66,7 @@ class RMSprop(nn.Module):
         self.register_buffer("square", torch.zeros(size))
 
     def forward(self, gradient: Tensor) -> Tensor:
-        direction = gradient / self.square.lerp_(gradient * gradient, 1 - 0.99).sqrt().add_(1e-5)
+        direction = gradient / _average_square(self.square, gradient, 0.99).sqrt().add_(1e-5)
         return direction.clamp_(-_LARGEST_STEP, _LARGEST_STEP)
 
 

@@ -66,7 +66,10 @@ class ObservationEncoder(nn.Module):
         batch_variance = (values - batch_mean).square_().mean(0)
         weight = min(1.0, len(rows) / float(self.count.add_(len(rows))))
         spread = batch_variance + (1 - weight) * (batch_mean - self.mean).square()
-        mean, variance = self.mean.lerp_(batch_mean, weight), self.variance.lerp_(spread, weight)
+        mean = (1 - weight) * self.mean + weight * batch_mean
+        variance = (1 - weight) * self.variance + weight * spread
+        self.mean.copy_(mean)
+        self.variance.copy_(variance)
         self.shift.copy_(mean)
         # The floor follows the mean, as float32's rounding does: tiny units scale like large ones.
         self.scale.copy_(1 / (variance.sqrt() + 1e-6 * mean.abs() + 1e-20))
