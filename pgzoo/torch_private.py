@@ -21,22 +21,12 @@ def flatten(tensors: Sequence[Tensor]) -> Tensor:
     return flat.clone() if len(tensors) == 1 else flat
 
 
-def _onednn_linear(features: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+def onednn_linear(features: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """`features @ weight.T + bias` by oneDNN, with no gradient."""
     product: Tensor = torch.ops.mkldnn._linear_pointwise.default(
         features, weight, bias, "none", [], ""
     )
     return product
-
-
-# Inductor takes the weight of oneDNN's operator for a constant, so it gets one that it cannot see
-# into. `onednn_linear` is `features @ weight.T + bias`, with no gradient.
-_library = torch.library.Library("pgzoo", "DEF")
-_library.define("onednn_linear(Tensor features, Tensor weight, Tensor? bias) -> Tensor")
-_library.impl("onednn_linear", _onednn_linear, "CPU")
-_library.impl("onednn_linear", lambda x, weight, _: x.new_empty(len(x), len(weight)), "Meta")
-onednn_linear: Callable[[Tensor, Tensor, Tensor | None], Tensor] = (
-    torch.ops.pgzoo.onednn_linear.default
-)
 
 
 class OperatorHook(TorchDispatchMode):

@@ -19,14 +19,24 @@ from pgzoo import torch_private
 from pgzoo.compiler.program import Call, Program
 from pgzoo.learning import layers
 
+_THIN = 4
+
+
+def _product(left: Tensor, right: Tensor, bias: Tensor | None) -> Tensor:
+    if left.shape[1] > _THIN and right.shape[1] > _THIN:
+        return layers.product(left, right.t(), bias)
+    # So thin a product costs less inside its neighbours' loops than as a call to BLAS.
+    product = (left[:, None, :] * right.t()).sum(-1)
+    return product if bias is None else product + bias
+
 
 def _perform(call: Call) -> Any:
     args, kwargs = call.args, call.kwargs
     # Any part's matrix products get the best kernel, whichever layers it was written with.
     if call.name == "aten.mm.default":
-        return layers.product(args[0], args[1].t(), None)
+        return _product(args[0], args[1], None)
     if call.name == "aten.addmm.default" and not kwargs and args[0].shape == args[2].shape[1:]:
-        return layers.product(args[1], args[2].t(), args[0])
+        return _product(args[1], args[2], args[0])
     if isinstance(alpha := kwargs.get("alpha"), Tensor):
         return call.operator(args[0], args[1] * alpha)
     return call.operator(*args, **kwargs)

@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from pgzoo import torch_private
 
-WIDE_PRODUCT = 2**21  # multiplications
+_WIDE_PRODUCT = 2**21  # multiplications
 _WIDE_LAYER = 2**14  # weights
 _LARGE_TANH = 2048  # elements
 
@@ -47,10 +47,22 @@ def product(features: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """`linear` where no gradient is needed."""
     if not _is_wide(features, weight):
         return functional.linear(features, weight, bias)
-    if _precision == "bf16":
-        output = functional.linear(features.bfloat16(), weight.bfloat16()).float()
-        return output if bias is None else output + bias
-    return torch_private.onednn_linear(features, weight, bias)
+    output: Tensor = torch.ops.pgzoo.wide_product.default(features, weight, bias, _precision)
+    return output
+
+
+def _wide_product(features: Tensor, weight: Tensor, bias: Tensor | None, precision: str) -> Tensor:
+    if precision == "fp32":
+        return torch_private.onednn_linear(features, weight, bias)
+    output = functional.linear(features.bfloat16(), weight.bfloat16()).float()
+    return output if bias is None else output.add_(bias)
+
+
+# As an operator it is opaque to the compiler, which would take oneDNN's weight for a constant.
+_library: Any = torch.library.Library("pgzoo", "DEF")  # type: ignore[no-untyped-call]
+_library.define("wide_product(Tensor x, Tensor weight, Tensor? bias, str precision) -> Tensor")
+_library.impl("wide_product", _wide_product, "CPU")
+_library.impl("wide_product", lambda x, weight, *_: x.new_empty(len(x), len(weight)), "Meta")
 
 
 def tanh(values: Tensor) -> Tensor:
@@ -66,7 +78,7 @@ def _is_wide(features: Tensor, weight: Tensor) -> bool:
         and features.dim() == 2
         and features.dtype == torch.float32
         and features.is_cpu
-        and features.shape[0] * weight.numel() >= WIDE_PRODUCT
+        and features.shape[0] * weight.numel() >= _WIDE_PRODUCT
         and min(features.shape[0], *weight.shape) >= 16
     )
 
