@@ -81,7 +81,7 @@ def reference():
     tags = [[f"`tags.{name}`", text] for name, text in vars(pgzoo.tags).items() if name.isupper()]
     sections = [
         "# Reference",
-        "Generated from the code by `make docs`. `pgzoo show ALGORITHM` gives a recipe's own defaults.",
+        "Generated from the code by `make docs`. `pgzoo show NAME` gives a recipe's defaults.",
         "## Options of every run",
         option_table(describe_options(RUN_OPTIONS)),
         *part_sections(Registry()),

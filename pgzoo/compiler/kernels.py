@@ -60,7 +60,7 @@ def bind_kernels(
 def _reuse_memory(uses: list[list[Tensor]], fixed: set[int]) -> None:
     """Move each scratch tensor into one that is no longer needed, so that they fit in the cache."""
     views: dict[int, list[Tensor]] = defaultdict(list)
-    last_use = {}
+    last_use: dict[int, int] = {}
     storages = [
         dict.fromkeys(s for s in map(storage_of, tensors) if s not in fixed) for tensors in uses
     ]

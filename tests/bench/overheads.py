@@ -86,9 +86,7 @@ def plugin():
             [train(**settings, advantage=name).train_seconds for name in ("gae", "twin")]
             for _ in range(7)
         ]
-    print(
-        f"A plugin's GAE takes {median(twin / own for own, twin in pairs):.2f} of the built-in one's time"
-    )
+    print(f"A plugin's GAE against the built-in: {median(b / a for a, b in pairs):.2f} of the time")
 
 
 def memory():
@@ -100,9 +98,7 @@ def memory():
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
             )
-            print(
-                f"a2c for {steps:,} steps peaks at {os.wait4(process.pid, 0)[2].ru_maxrss / 1024:.0f} MiB"
-            )
+            print(f"a2c, {steps:,} steps: {os.wait4(process.pid, 0)[2].ru_maxrss / 1024:.0f} MiB")
 
 
 if __name__ == "__main__":

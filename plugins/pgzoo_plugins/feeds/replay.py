@@ -67,7 +67,7 @@ class Replay(Feed):
     def store(self, step: Transitions) -> int:
         """Add one step of each environment, `[1, B, …]`, over the oldest records."""
         arrays = step.arrays
-        capacity, count = len(self.records), arrays[0].shape[1]
+        capacity, count = len(self.records), len(arrays[0][0])
         start = self.stored % capacity
         wraps = start + count > capacity
         slots = (start + np.arange(count)) % capacity if wraps else slice(start, start + count)
