@@ -1,5 +1,6 @@
 """Worker processes that start fast, report their failures, and never outlive their parent."""
 
+import gc
 import math
 import multiprocessing
 import os
@@ -185,6 +186,7 @@ def _serve(channel: Channel, payload: bytes, shared: object, environ: dict[str, 
     except BaseException as error:
         with suppress(OSError):  # a closed pipe is how the parent says stop
             channel.send(_Failure(error))
+    gc.collect()  # a worker exits with no clean-up, and loaded packages have files to remove
 
 
 @contextmanager

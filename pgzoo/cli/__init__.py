@@ -72,6 +72,7 @@ cli.add_command(check_command)
 
 
 def main() -> None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     if "" not in sys.path:
         sys.path.append("")  # as under `python -m pgzoo`, so that `--env module:Id` finds it here

@@ -53,6 +53,9 @@ def run_command(out: str | None, as_json: bool, **settings: Any) -> None:
 @click.command("resume")
 @click.argument("run")
 @click.option("--steps", metavar="TOTAL", help="Train on to this many steps in all.")
+@click.option(
+    "--compile", metavar="auto|on|off", help="A change alters the last bits.  [as before]"
+)
 @checkpoint_flag
 @env_flags
 @plugin_flag

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -156,7 +157,8 @@ class LoopBatch(EnvBatch):
 
 
 def _generator(env: Env) -> Any:
-    return env.unwrapped.np_random.bit_generator
+    """A legacy RandomState has no such state, so its episodes will not replay."""
+    return getattr(env.unwrapped.np_random, "bit_generator", None) or SimpleNamespace(state={})
 
 
 def _observation_of(result: object) -> Any:

@@ -83,7 +83,7 @@ class EnvSource:
                 env = wrapper(env)
         if not isinstance(env, gym.Env):
             raise Refused(f"'{self.name}' gave a {type(env).__name__}, not a gymnasium.Env.")
-        return env if cap is None or _has_time_limit(env) else gym.wrappers.TimeLimit(env, cap)
+        return env if cap is None or _has_time_limit(env) else _Capped(env, cap)
 
     def read_spaces(self) -> Spaces:
         with closing(self.make()) as env:
@@ -91,6 +91,13 @@ class EnvSource:
                 if not isinstance(getattr(env, name, None), gym.Space):
                     raise Refused(f"The environment '{self.name}' must set {name} to a space.")
             return Spaces(env.observation_space, env.action_space)
+
+
+class _Capped(gym.wrappers.TimeLimit[Any, Any]):
+    def reset(self, **arguments: Any) -> Any:
+        """Passes on only what it gets, since many environments take no `options`."""
+        self._elapsed_steps = 0
+        return self.env.reset(**arguments)
 
 
 def _parse_args(args: Any) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Drop-in forms of torch's layer functions that pick the fastest kernel for the size and the CPU.
 
-The choice follows from shapes and the CPU's make, never from timing, so results repeat.
+The choice follows from shapes and the CPU's make, never from timing, so results repeat. An
+exported policy gets the plain forms, which take any batch size and need no pgzoo.
 """
 
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.compiler import is_exporting
 from torch.nn import functional
 
 from pgzoo import torch_private
@@ -37,7 +39,7 @@ def precision(name: str) -> Iterator[None]:
 
 def linear(features: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`features @ weight.T + bias`"""
-    if weight.numel() < _WIDE_LAYER or not _is_wide(features, weight):
+    if weight.numel() < _WIDE_LAYER or is_exporting() or not _is_wide(features, weight):
         return functional.linear(features, weight, bias)
     output: Tensor = _WideLinear.apply(features, weight, bias)  # type: ignore[no-untyped-call]
     return output
@@ -67,7 +69,7 @@ _library.impl("wide_product", lambda x, weight, *_: x.new_empty(len(x), len(weig
 
 def tanh(values: Tensor) -> Tensor:
     """On large tensors, by way of the sigmoid, whose CPU kernel is up to ten times as fast."""
-    if values.numel() < _LARGE_TANH:
+    if is_exporting() or values.numel() < _LARGE_TANH:
         return values.tanh()
     return torch.sigmoid_(values + values).mul(2).sub_(1)
 

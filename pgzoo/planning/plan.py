@@ -7,7 +7,7 @@ from typing import Any
 from pgzoo.envs.source import EnvSource
 from pgzoo.envs.spaces import Spaces
 from pgzoo.errors import Refused
-from pgzoo.names import dashed, flag, keyword
+from pgzoo.names import dashed, flag
 from pgzoo.planning.config import normalise
 from pgzoo.planning.mix import Mix
 from pgzoo.planning.presets import find_preset
@@ -70,11 +70,12 @@ def make_plan(request: Request, spaces: Spaces | None = None) -> Plan:
         env = env.resolved()
         spaces = env.read_spaces()
 
+    request.drop_replaced(spaces.tags)
     recipe = request.mix(spaces.tags).recipe
     preset = find_preset(registry, request.get("preset", "auto"), recipe.name, env.name)
     tuned = Layer(preset.settings, preset.origin) if preset else Layer({})
     mix = request.mix(spaces.tags, tuned)
-    file = _without_replaced_parts(request, mix)
+    file = request.file
     mix.check(env.name, {*file.parts(registry), *request.direct.parts(registry)})
 
     declared = mix.options()
@@ -88,7 +89,7 @@ def make_plan(request: Request, spaces: Spaces | None = None) -> Plan:
                     options[name] = declared[name].parse(value)
                 elif layer is file or layer is request.direct:
                     raise _no_effect(name, mix)
-    options["log_every"] = options["log_every"] or max(1, options["steps"] // 100)
+    options["log_every"] = options["log_every"] or max(1, min(options["steps"] // 100, 100_000))
 
     parts = mix.parts()
     loggers = list(mix.loggers)
@@ -107,18 +108,6 @@ def _native_env(registry: Registry, env: EnvSource, options: dict[str, Any]) -> 
         return None
     ids = {part.name: part for part in registry.parts("vector-env")}
     return ids.get(dashed(env.given)) if isinstance(env.given, str) else None
-
-
-def _without_replaced_parts(request: Request, mix: Mix) -> Layer:
-    """The config file, less what served only the parts that flags have replaced.
-
-    That lets `--config run/config.toml --advantage td` repeat a GAE run with one part changed.
-    """
-    own = replace(mix, named={**mix.named, **request.file.parts(mix.registry)})
-    before = {*own.options(), *map(keyword, own.parts())}
-    now = {*mix.options(), *map(keyword, mix.parts())}
-    kept = {k: value for k, value in request.file.settings.items() if k not in before - now}
-    return replace(request.file, settings=kept)
 
 
 def _no_effect(name: str, mix: Mix) -> Refused:

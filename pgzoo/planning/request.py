@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -86,6 +86,29 @@ class Request:
         loggers = [self.registry.part("logger", name) for name in self.get("loggers", [])]
         return Mix(self.registry, self.registry.recipe(algo), named, space_tags, loggers)
 
+    def drop_replaced(self, space_tags: Collection[str]) -> None:
+        """Drop what in the config file served only the algorithm or parts that flags replace.
+
+        So `--config run/config.toml --advantage td` repeats a GAE run with one part changed, and
+        `--algo a3c` is not undone by the `runner = "sync"` of an A2C run's config.
+        """
+        file, mix = self.file, self.mix(space_tags)
+        with file.blamed():
+            recipe = self.registry.recipe(file.settings.get("algo") or mix.recipe.name)
+        own = replace(mix, recipe=recipe, named=file.parts(self.registry))
+        if recipe is not mix.recipe:
+            usual = replace(own, named={}).parts().items()
+            self._drop({keyword(kind) for kind, part in usual if own.named.get(kind) == part.name})
+        self._drop(_settings_of(own) - _settings_of(self.mix(space_tags)))
+
+    def _drop(self, names: Collection[str]) -> None:
+        kept = {name: value for name, value in self.file.settings.items() if name not in names}
+        self.file = replace(self.file, settings=kept)
+
     def default_action_space(self) -> str:
         """The first of "discrete" and "continuous" that the parts chosen so far can act in."""
         return next(iter(self.mix(ACTION_TAGS["discrete"]).action_spaces()), "discrete")
+
+
+def _settings_of(mix: Mix) -> set[str]:
+    return {*mix.options(), *map(keyword, mix.parts())}

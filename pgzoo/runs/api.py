@@ -63,6 +63,7 @@ def resume(
     steps: int | str | None = None,
     *,
     checkpoint: str = "latest",
+    compile: str | None = None,
     env: Named | None = None,
     env_args: Any = None,
     wrappers: Sequence[Named] = (),
@@ -80,7 +81,7 @@ def resume(
     saved = SavedRun(run, "resume")
     with locked(saved.path):
         given = {"env": env, "env_args": env_args, "wrappers": wrappers, "plugins": plugins}
-        plan = saved.plan({**given, "steps": steps})
+        plan = saved.plan({**given, "steps": steps, "compile": compile})
         name = saved.checkpoint_name(checkpoint)
         if name == "best":
             raise Refused("The best checkpoint holds only the networks. Resume from the latest.")

@@ -1,6 +1,7 @@
 """Scores an agent on fresh episodes, leaving training's state and random streams untouched."""
 
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from statistics import fmean, stdev
 
@@ -42,6 +43,7 @@ def score(plan: Plan, agent: Agent, episodes: int, sample: bool = False) -> Eval
     with (
         own_streams(derive_seed(seed, Stream.EVALUATION)),
         closing(make_batch(plan, seeds, cap)) as envs,
+        _in_eval_mode(agent),
     ):
         player = Player(envs, plan.env.name, agent.acting(explorer))
         for _ in player.play(episodes):
@@ -50,3 +52,15 @@ def score(plan: Plan, agent: Agent, episodes: int, sample: bool = False) -> Eval
     capped = sum(episode.length == cap for episode in player.finished)
     note = f"{capped} of {episodes} scored episodes were cut at {cap:,} steps (--episode-cap)."
     return Evaluation(returns, note if capped else "")
+
+
+@contextmanager
+def _in_eval_mode(agent: Agent) -> Iterator[None]:
+    """So that dropout is off, and batch normalisation learns nothing."""
+    modes = [(module, module.training) for module in agent.modules()]
+    agent.eval()
+    try:
+        yield
+    finally:
+        for module, training in modes:
+            module.training = training

@@ -69,7 +69,7 @@ class Session:
                         self._emit(Notice(f"This resume is inexact: {'; '.join(inexact)}."))
                     self._train(signals)
                     if signals.received is not None:
-                        self._finish(None, interrupted=True)
+                        return self._finish(None, interrupted=True)
             if not self.tally.updates:
                 self._emit(Notice("The run ended before its first update. Raise --steps."))
             return self._finish(self._evaluate())

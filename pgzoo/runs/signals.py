@@ -49,6 +49,6 @@ class DeferredSignals:
         self._timer.cancel()
         previous, self._previous = self._previous, {}
         for number, handler in previous.items():
-            signal.signal(number, handler)
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)
         if previous and self.received is not None:
             signal.raise_signal(self.received)

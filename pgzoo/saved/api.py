@@ -75,4 +75,4 @@ def load_learner(saved: SavedRun, plan: Plan, checkpoint: str) -> Learner:
         raise Refused(f"'{saved.path}' has no checkpoint yet. To train it, use pgzoo resume.")
     learner = Learner(plan)
     learner.load_named_state(saved.read(name, ["learner"])["learner"])
-    return learner
+    return learner.eval()

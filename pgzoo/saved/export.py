@@ -34,7 +34,7 @@ class Export:
     """Each input's name, with its dtype and shape."""
     output: str
     max_error: float
-    """The largest difference from the live agent, as a share of the action's half-range."""
+    """The largest difference from the live agent, as a share of a large action's size."""
 
 
 class _Standalone(nn.Module):
@@ -135,12 +135,12 @@ def _error(agent: Agent, actions: Array, arrays: Sequence[Array]) -> float:
     )
     if (actions.shape, actions.dtype) != (live.shape, live.dtype):
         return np.inf
-    reach = (
-        1
-        if layout.discrete
-        else np.maximum(1, np.where(layout.bounded, (layout.high - layout.low) / 2, 1))
-    )
-    return float((np.abs(actions.astype(float) - live).reshape(len(live), -1) / reach).max())
+    ours, theirs = (each.astype(float).reshape(len(live), -1) for each in (actions, live))
+    if layout.discrete:
+        return float(np.abs(ours - theirs).max())
+    # float32 resolves only so much of a wide range, or of a large value.
+    size = np.maximum(np.where(layout.bounded, (layout.high - layout.low) / 2, 0), np.abs(theirs))
+    return float((np.abs(ours - theirs) / np.maximum(1, size)).max())
 
 
 def _nest(agent: Agent, values: Sequence[Any]) -> Any:

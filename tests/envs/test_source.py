@@ -1,6 +1,7 @@
 import shutil
 
 import gymnasium as gym
+import numpy as np
 import pytest
 
 from pgzoo import Refused
@@ -71,3 +72,20 @@ def test_a_bad_environment_is_refused_with_no_folder_left(settings, message, tmp
     with pytest.raises(Refused, match=message):
         quick(**settings)
     assert not any(tmp_path.iterdir())
+
+
+class Loose(Counter):
+    """As people write them: no `options`, an old generator, lists, and a reward in an array."""
+
+    def reset(self, seed=None):
+        self.np_random, self.index = np.random.RandomState(seed), 0
+        return [0], {}
+
+    def step(self, action):
+        self.index += 1
+        return [self.index], np.ones(1), np.array([self.index == 3]), 0, {}
+
+
+@pytest.mark.parametrize("algo", ["a2c", "reinforce"])
+def test_a_loosely_written_environment_trains(algo):
+    assert quick(algo, Loose).eval_return == 3

@@ -5,7 +5,7 @@ import pytest
 from pgzoo import Option, Refused
 from pgzoo.planning.presets import presets
 from pgzoo.registry import Registry
-from tests.helpers import RECIPES, plan_for
+from tests.helpers import RECIPES, plan_for, quick
 
 PRESET_PLUGIN = """
 from pathlib import Path
@@ -111,3 +111,10 @@ def test_a_wrong_config_names_the_file_and_the_cause(text, message):
 def test_a_flag_can_replace_a_part_that_the_config_tunes():
     Path("config.toml").write_text('advantage = "gae"\ngae_lambda = 0.5')
     assert "gae_lambda" not in plan_for(config="config.toml", advantage="td").options
+
+
+def test_another_algo_is_not_undone_by_a_saved_config():
+    saved = quick(advantage="gae", steps=64).run_dir / "config.toml"
+    parts = plan_for("a3c", config=saved).part_names
+    assert (parts["runner"], parts["advantage"]) == ("async", "gae")
+    assert plan_for("reinforce-baseline", config=saved).part_names["feed"] == "episodes"

@@ -79,3 +79,9 @@ def test_an_environment_that_cannot_render_is_refused():
     with pytest.raises(Refused, match="cannot render"):
         pgzoo.evaluate(quick(env=Counter).run_dir, env=Counter, video="clip.gif")
     assert [path.name for path in Path().iterdir()] == ["runs"]
+
+
+@pytest.mark.parametrize("file_format", ["onnx", "pt2"])
+def test_a_wide_tanh_network_exports(file_format):
+    run = quick("spg", hidden=(256, 256), activation="tanh", envs=1).run_dir
+    assert pgzoo.export(run, file_format).max_error < 1e-5
