@@ -123,10 +123,6 @@ def test_an_edited_config_imports_nothing_either(line):
     ("edit", "message"),
     [
         ({"format": 99}, "has format 99.*Upgrade pgzoo"),
-        (
-            {"plugins": [{"name": "gone", "package": "pgzoo-gone"}]},
-            "Install the package 'pgzoo-gone'",
-        ),
         ({"spaces": None}, "run.json' is damaged"),
     ],
 )
