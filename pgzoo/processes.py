@@ -36,6 +36,12 @@ def prepare() -> None:
             forkserver.ensure_running()
 
 
+def pack(value: object) -> bytes:
+    """Bytes that `pickle.loads` reads in a worker, even if they hold a script's own code."""
+    with blame(Refused, "The environment and the parts must be picklable to reach a worker"):
+        return pickle_for_worker(value)
+
+
 class Channel:
     """A worker's line to its parent. Messages are copied, so no tensor is shared by accident."""
 
@@ -73,9 +79,19 @@ class WorkerPool:
 
     def start(self, target: Callable[[Channel, Any], None], shared: object = None) -> None:
         """Run `target(channel, shared)` in a new process. Shared tensors in `shared` stay so."""
-        with blame(Refused, "The environment and the parts must be picklable to reach a worker"):
-            payload = pickle_for_worker(target)
-        self._workers.append(_Worker(f"{self._name} {len(self._workers)}", payload, shared))
+        self._workers.append(_Worker(f"{self._name} {len(self._workers)}", pack(target), shared))
+
+    def restart(self, index: int) -> None:
+        """Put a new process in the place of one that was started with nothing shared."""
+        old = self._workers[index]
+        old.channel.connection.close()
+        old.process.kill()
+        old.process.join()
+        self._workers[index] = _Worker(old.name, old.payload, None)
+
+    def send(self, index: int, message: object) -> None:
+        with suppress(OSError):  # if it has died, the next `receive` says how
+            self._workers[index].channel.send(message)
 
     def tell(self, message: object) -> None:
         self._send([message] * len(self._workers))
@@ -88,8 +104,11 @@ class WorkerPool:
             answers.update(self.messages(waiting))
         return [answers[index] for index in range(len(messages))]
 
-    def messages(self, indices: Iterable[int]) -> list[tuple[int, Any]]:
-        """What these workers have sent, after waiting a moment for the first of them."""
+    def messages(self, indices: Iterable[int], carry_on: bool = False) -> list[tuple[int, Any]]:
+        """What these workers have sent, after waiting a moment for the first of them.
+
+        With `carry_on`, the error that ended a worker is its last message, and is not raised.
+        """
         workers = {index: self._workers[index] for index in indices}
         began = time.monotonic()
         ready = wait(
@@ -97,11 +116,16 @@ class WorkerPool:
         )
         received = []
         for index, worker in workers.items():
-            if worker.channel.connection in ready:
-                received.append((index, worker.receive()))
-            else:
-                # A longer wait than was asked for means that the whole job was suspended.
-                worker.check_silence(min(time.monotonic() - began, _TICK), self._timeout)
+            try:
+                if worker.channel.connection in ready:
+                    received.append((index, worker.receive()))
+                else:
+                    # A longer wait than was asked for means that the whole job was suspended.
+                    worker.check_silence(min(time.monotonic() - began, _TICK), self._timeout)
+            except PgzooError as error:
+                if not carry_on:
+                    raise
+                received.append((index, error))
         return received
 
     def close(self) -> None:
@@ -116,9 +140,8 @@ class WorkerPool:
         self._workers = []
 
     def _send(self, messages: Sequence[object]) -> None:
-        for worker, message in zip(self._workers, messages, strict=True):
-            with suppress(OSError):  # if it has died, the next `receive` says how
-                worker.channel.send(message)
+        for index, message in zip(range(len(self._workers)), messages, strict=True):
+            self.send(index, message)
 
 
 class _Worker:
@@ -126,7 +149,7 @@ class _Worker:
         prepare()
         ours, theirs = _CONTEXT.Pipe()
         pulse = _CONTEXT.RawValue("q")
-        self.name, self.channel = name, Channel(ours, pulse)
+        self.name, self.payload, self.channel = name, payload, Channel(ours, pulse)
         self.last_pulse, self.silence = 0, 0.0
         arguments = (Channel(theirs, pulse), payload, shared, dict(os.environ))
         self.process = _CONTEXT.Process(target=_serve, args=arguments, name=name)

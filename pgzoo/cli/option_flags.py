@@ -34,10 +34,14 @@ class CommandWithOptions(click.Command):
         chosen = first_pass.parse_args(list(args))[0]
         known = ("algo", "config", "plugins", "loggers", *map(keyword, KINDS))
         with guarded_stdout(True):
-            request = Request({k: v for k in known if isinstance(v := chosen.get(k), str | list)})
+            settings = {k: v for k in known if isinstance(v := chosen.get(k), str | list)}
+            request = self.request(settings)
         ctx.meta["request"] = request
         ctx.meta["flags"] = kinds + [_flag(o) for o in request.registry.options().values()]
         return super().parse_args(ctx, args)
+
+    def request(self, settings: dict[str, Any]) -> Request:
+        return Request(settings)
 
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
         return [*super().get_params(ctx), *ctx.meta.get("flags", [])]

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from pgzoo import tags
-from pgzoo.errors import Refused
+from pgzoo.errors import Misfit, Refused
 from pgzoo.names import flag
 from pgzoo.options import Option
 from pgzoo.planning.run_options import RUN_OPTIONS
@@ -64,7 +64,7 @@ class Mix:
         for kind in chosen_by_user:
             if kind not in parts:
                 users = [str(part) for part in self.registry.parts() if kind in part.uses]
-                raise Refused(
+                raise Misfit(
                     f"{flag(kind)} {self.named[kind]} would have no effect: no part of this "
                     f"{self.recipe.name} run uses one. Drop it, or choose a mix with the "
                     f"{' or the '.join(users)}."
@@ -74,7 +74,7 @@ class Mix:
             return
         part, tag = min(unmet, key=lambda pair: pair[0].kind not in chosen_by_user)
         lacking = env_name if tag in _SPACE_TAGS else f"this {self.recipe.name} mix"
-        raise Refused(f"The {part} needs {tag}, which {lacking} lacks. {self._fix(part)}")
+        raise Misfit(f"The {part} needs {tag}, which {lacking} lacks. {self._fix(part)}")
 
     def _choose(self, kind: str) -> PartSpec:
         name = self.named.get(kind) or self.recipe.parts.get(kind)
@@ -82,7 +82,7 @@ class Mix:
             return self.registry.part(kind, name)
         defaults = [part for part in self.registry.parts(kind) if part.default]
         if not defaults:
-            raise Refused(f"This {self.recipe.name} mix has no {kind}. Name one with {flag(kind)}.")
+            raise Misfit(f"This {self.recipe.name} mix has no {kind}. Name one with {flag(kind)}.")
         missing = _SPACE_TAGS.difference(self.space_tags)
         return next((part for part in defaults if missing.isdisjoint(part.requires)), defaults[0])
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from pgzoo.envs.source import EnvSource
 from pgzoo.envs.spaces import Spaces
-from pgzoo.errors import Refused
+from pgzoo.errors import UnusedOption
 from pgzoo.names import dashed, flag
 from pgzoo.planning.config import normalise
 from pgzoo.planning.mix import Mix
@@ -110,13 +110,15 @@ def _native_env(registry: Registry, env: EnvSource, options: dict[str, Any]) -> 
     return ids.get(dashed(env.given)) if isinstance(env.given, str) else None
 
 
-def _no_effect(name: str, mix: Mix) -> Refused:
+def _no_effect(name: str, mix: Mix) -> UnusedOption:
     owners = [
         f"{flag(part.kind)} {part.name}"
         for part in mix.registry.parts()
         if any(option.name == name for option in part.options)
     ]
-    return Refused(
+    error = UnusedOption(
         f"{flag(name)} would have no effect: no part of this {mix.recipe.name} run reads it. "
         f"Drop it, or use it with {' or '.join(owners)}."
     )
+    error.name = name
+    return error

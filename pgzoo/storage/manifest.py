@@ -8,6 +8,7 @@ from typing import Any
 
 import tomli_w
 
+from pgzoo.errors import Refused
 from pgzoo.names import keyword
 from pgzoo.planning.config import PYTHON_OBJECT, beside
 from pgzoo.planning.plan import Plan
@@ -16,7 +17,19 @@ from pgzoo.storage.space_data import describe_spaces
 FORMAT = 1
 
 
+def require_format(folder: str | Path, found: int, newest: int) -> None:
+    if found > newest:
+        raise Refused(
+            f"'{folder}' has format {found}, and this pgzoo reads up to {newest}. "
+            "Upgrade pgzoo to open it."
+        )
+
+
 def config_text(plan: Plan) -> str:
+    return tomli_w.dumps(config_settings(plan))
+
+
+def config_settings(plan: Plan) -> dict[str, Any]:
     """Every setting spelled out, so that later changes to defaults and presets do not touch it."""
     env = plan.env
     settings = {
@@ -30,7 +43,7 @@ def config_text(plan: Plan) -> str:
         **{keyword(kind): name for kind, name in plan.part_names.items()},
         **{name: "none" if value is None else value for name, value in plan.options.items()},
     }
-    return tomli_w.dumps({k: v for k, v in beside(Path.cwd(), settings).items() if v != []})
+    return {k: v for k, v in beside(Path.cwd(), settings).items() if v != []}
 
 
 def manifest_text(plan: Plan) -> str:

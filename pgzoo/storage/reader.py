@@ -14,7 +14,7 @@ from pgzoo.planning.config import PYTHON_OBJECT, normalise
 from pgzoo.planning.plan import Plan, make_plan
 from pgzoo.planning.request import Layer, Request
 from pgzoo.storage import checkpoint
-from pgzoo.storage.manifest import FORMAT
+from pgzoo.storage.manifest import FORMAT, require_format
 from pgzoo.storage.space_data import describe_spaces, restore_spaces
 from pgzoo.storage.writer import checkpoint_path
 
@@ -33,11 +33,7 @@ class SavedRun:
             raise Refused(f"'{path}' is not a pgzoo run: {why}.")
         with blame(Refused, f"'{self.path / 'run.json'}' is damaged"):
             self._manifest = json.loads((self.path / "run.json").read_bytes())
-            if self._manifest["format"] > FORMAT:
-                raise Refused(
-                    f"'{path}' has format {self._manifest['format']}, and this pgzoo reads up to "
-                    f"{FORMAT}. Upgrade pgzoo to open it."
-                )
+            require_format(path, self._manifest["format"], FORMAT)
             self._spaces = restore_spaces(self._manifest["spaces"])
             self._plugins = {p["name"]: p["package"] for p in self._manifest["plugins"]}
         self.config = Layer.read(self.path / "config.toml")

@@ -38,12 +38,14 @@ def require_unused(path: Path) -> None:
 
 
 @contextmanager
-def locked(run: Path) -> Iterator[None]:
+def locked(run: Path, what: str = "run") -> Iterator[None]:
     lock = FileLock(run / _LOCK, timeout=0)
     try:
         lock.acquire()
     except Timeout:
-        raise Refused(f"Another process is writing the run '{run}'. Wait for it to end.") from None
+        raise Refused(
+            f"Another process is writing the {what} '{run}'. Wait for it to end."
+        ) from None
     except OSError as error:
         raise Refused(f"Cannot write in '{run}': {error.strerror}.") from error
     try:

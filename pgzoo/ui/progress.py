@@ -4,6 +4,7 @@ import time
 from datetime import timedelta
 from typing import Any, Self
 
+from rich.console import RenderableType
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.spinner import Spinner
@@ -22,80 +23,104 @@ def is_interactive() -> bool:
     return errors.is_terminal or errors.is_jupyter
 
 
-class ProgressDisplay:
-    """A listener. Notices are shown even when the progress is not."""
+class Screen:
+    """A place on standard error for a picture that changes, with notices above it."""
 
-    def __init__(self, shown: bool) -> None:
-        self._shown = shown
+    def __init__(self) -> None:
         self._console = console(stderr=True)
         self._live: Live | None = None
         self._notebook: Any = None
-        self._total = 1
-        self._latest = Progress(0, 0, None)
-        self._curve: list[float] = []
         self._notices: set[str] = set()
         self._drawn_at = time.monotonic()
 
-    def __enter__(self) -> Self:
-        return self
+    @property
+    def due(self) -> bool:
+        interval = _SECONDS_BETWEEN_FRAMES if is_interactive() else _SECONDS_BETWEEN_LINES
+        return time.monotonic() - self._drawn_at > interval
 
-    def __exit__(self, *exception: object) -> None:
-        if self._live is not None:
-            self._live.stop()
-            self._live = None
+    def draw(self, frame: RenderableType, line: str) -> None:
+        """`line` stands in for the frame where nothing can be redrawn."""
+        self._drawn_at = time.monotonic()
+        if self._console.is_jupyter:
+            self._draw_in_notebook(frame)
+        elif self._console.is_terminal:
+            if self._live is None:
+                self._live = Live(console=self._console, auto_refresh=False)
+                self._live.start()
+            self._live.update(frame, refresh=True)
+        else:
+            say(line)
 
-    def __call__(self, event: Event) -> None:
-        match event:
-            case Notice(text) if text not in self._notices:
-                self._notices.add(text)
-                if self._live is None:
-                    say(text, "yellow")
-                else:
-                    self._console.print(Text(text, "yellow"))
-            case Compiling() if self._shown:
-                self._show_compiling()
-            case Started(plan):
-                self.__exit__()
-                self._total = plan.options["steps"]
-            case Metrics({"recent_return": float(recent)}):
-                self._curve.append(recent)
-            case Progress() if self._shown:
-                self._latest = event
-                interval = _SECONDS_BETWEEN_FRAMES if is_interactive() else _SECONDS_BETWEEN_LINES
-                if time.monotonic() - self._drawn_at > interval:
-                    self._draw()
-            case Finished() if self._shown:
-                self._draw()
-                self.__exit__()
-
-    def _show_compiling(self) -> None:
-        text = "Compiling the update. This takes some seconds, and later runs reuse it."
+    def spin(self, text: str) -> None:
         if self._console.is_terminal:
             self._live = Live(Spinner("dots", text), console=self._console, transient=True)
             self._live.start()
         else:
             say(text)
 
-    def _draw(self) -> None:
-        self._drawn_at = time.monotonic()
-        if self._console.is_jupyter:
-            self._draw_in_notebook()
-        elif self._console.is_terminal:
+    def notify(self, text: str) -> None:
+        """Each notice is shown once."""
+        if text not in self._notices:
+            self._notices.add(text)
             if self._live is None:
-                self._live = Live(console=self._console, auto_refresh=False)
-                self._live.start()
-            self._live.update(self._frame(), refresh=True)
-        else:
-            say("  ".join(self._figures()))
+                say(text, "yellow")
+            else:
+                self._console.print(Text(text, "yellow"))
 
-    def _draw_in_notebook(self) -> None:
+    def close(self) -> None:
+        if self._live is not None:
+            self._live.stop()
+            self._live = None
+
+    def _draw_in_notebook(self, frame: RenderableType) -> None:
         """Rich's own live display would need ipywidgets there."""
         from IPython.display import display
 
         if self._notebook is None:
-            self._notebook = display(self._frame(), display_id=True)
+            self._notebook = display(frame, display_id=True)
         else:
-            self._notebook.update(self._frame())
+            self._notebook.update(frame)
+
+
+class ProgressDisplay:
+    """A listener. Notices are shown even when the progress is not."""
+
+    def __init__(self, shown: bool) -> None:
+        self._shown = shown
+        self._screen = Screen()
+        self._total = 1
+        self._latest = Progress(0, 0, None)
+        self._curve: list[float] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._screen.close()
+
+    def __call__(self, event: Event) -> None:
+        match event:
+            case Notice(text):
+                self._screen.notify(text)
+            case Compiling() if self._shown:
+                self._screen.spin(
+                    "Compiling the update. This takes some seconds, and later runs reuse it."
+                )
+            case Started(plan):
+                self._screen.close()
+                self._total = plan.options["steps"]
+            case Metrics({"recent_return": float(recent)}):
+                self._curve.append(recent)
+            case Progress() if self._shown:
+                self._latest = event
+                if self._screen.due:
+                    self._draw()
+            case Finished() if self._shown:
+                self._draw()
+                self._screen.close()
+
+    def _draw(self) -> None:
+        self._screen.draw(self._frame(), "  ".join(self._figures()))
 
     def _figures(self) -> list[str]:
         now = self._latest

@@ -42,8 +42,9 @@ def number(value: float | None) -> str:
     return f"{value:,.1f}" if abs(value) >= 10 else f"{value:.3g}"
 
 
-def sparkline(values: Sequence[float], width: int) -> str:
+def sparkline(values: Sequence[float], width: int, scale: Sequence[float] = ()) -> str:
+    """`scale` holds more values that the bars must span, so that several lines compare."""
     stride = math.ceil(len(values) / width) or 1
     points = values[(len(values) - 1) % stride :: stride]
-    low, high = min(points, default=0), max(points, default=0)
+    low, high = min([*points, *scale], default=0), max([*points, *scale], default=0)
     return "".join(_BARS[round(7 * (point - low) / ((high - low) or 1))] for point in points)
