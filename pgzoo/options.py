@@ -34,7 +34,8 @@ class Option:
     """A setting of a part or of the run.
 
     `type` is `int`, `float`, `bool`, `str`, or `tuple` for whole numbers such as layer widths.
-    An option whose default is None also takes `none`.
+    An option whose default is None also takes `none`. `search` is the range that `pgzoo tune`
+    tries.
     """
 
     name: str
@@ -47,6 +48,7 @@ class Option:
     at_most: float | None = None
     below: float | None = None
     choices: tuple[str, ...] = ()
+    search: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "name", keyword(self.name))

@@ -20,8 +20,8 @@ RUN_OPTIONS = (
     Option("episode_cap", int, 10_000,
            "Where an environment registers no time limit, evaluation and the episodes feed cut "
            "an episode at this length.", at_least=1, at_most=10_000_000),
-    Option("gamma", float, 0.99, "Discount factor.", at_least=0, at_most=1),
-    Option("lr", float, 1e-3, "Learning rate of the policy.", above=0),
+    Option("gamma", float, 0.99, "Discount factor.", at_least=0, at_most=1, search=(0.9, 0.999)),
+    Option("lr", float, 1e-3, "Learning rate of the policy.", above=0, search=(1e-4, 3e-2)),
     Option("lr_schedule", str, "linear", "Whether learning rates fall to 0 over the run.",
            choices=("linear", "constant")),
     Option("optimizer", str, "adam", "Update rule.", choices=("adam", "rmsprop", "sgd")),
@@ -64,4 +64,6 @@ RESERVED_NAMES = {
     *ALIASES,
     *("config", "out", "json", "help", "callbacks", "progress"),
     *("plan", "observations", "actions", "make_optimizer", "run_dir", "spaces", "seeds"),
+    *("vary", "variant", "variants", "label", "cores", "dry_run", "solved_at", "trials", "search"),
+    *("run", "checkpoint", "batches", "reference_batches", "fit_updates"),
 }

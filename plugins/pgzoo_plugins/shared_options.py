@@ -2,4 +2,6 @@
 
 from pgzoo import Option
 
-CRITIC_LR = Option("critic_lr", float, 2e-3, "Learning rate of the critic.", above=0)
+CRITIC_LR = Option(
+    "critic_lr", float, 2e-3, "Learning rate of the critic.", above=0, search=(1e-4, 3e-2)
+)

@@ -57,6 +57,7 @@ def pgzoo_advantages() -> list[PartSpec]:
                     "Trace decay: 0 is td, and 1 is reward-to-go.",
                     at_least=0,
                     at_most=1,
+                    search=(0.7, 1),
                 )
             ],
             provides=[tags.BOOTSTRAP],

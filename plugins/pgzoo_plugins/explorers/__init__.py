@@ -1,7 +1,14 @@
 from pgzoo import Option, PartSpec, hookimpl, tags
 from pgzoo_plugins import references
 
-NOISE = Option("noise", float, 0.2, "Deviation of each noise draw, in half-ranges.", at_least=0)
+NOISE = Option(
+    "noise",
+    float,
+    0.2,
+    "Deviation of each noise draw, in half-ranges.",
+    at_least=0,
+    search=(0.05, 0.5),
+)
 
 
 @hookimpl

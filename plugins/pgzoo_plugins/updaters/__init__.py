@@ -11,7 +11,14 @@ def pgzoo_updaters() -> list[PartSpec]:
             "The stochastic policy gradient: one step on each fresh batch",
             f"{__name__}.pg:PolicyGradient",
             options=[
-                Option("entropy", float, 0.0, "Weight of the entropy bonus.", at_least=0),
+                Option(
+                    "entropy",
+                    float,
+                    0.0,
+                    "Weight of the entropy bonus.",
+                    at_least=0,
+                    search=(1e-5, 0.1),
+                ),
                 Option(
                     "standardize", bool, False, "Give each batch's weights mean 0, deviation 1."
                 ),
