@@ -52,3 +52,8 @@ from .runs.job import Job as Job
 from .runs.trainer import Report as Report, Trainer as Trainer
 from .saved.api import evaluate as evaluate, export as export, load as load
 from .specs import PartSpec as PartSpec, Recipe as Recipe
+from .studies.comparing import compare as compare
+from .studies.findings import Findings as Findings
+from .studies.gradients import Gradients as Gradients, gradients as gradients
+from .studies.reporting import report as report
+from .studies.tuning import Tuned as Tuned, tune as tune

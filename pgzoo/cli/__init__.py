@@ -11,6 +11,7 @@ from pgzoo.cli.authoring import check_command, new_plugin_command
 from pgzoo.cli.catalog import list_command, show_command
 from pgzoo.cli.run import resume_command, run_command
 from pgzoo.cli.saved import eval_command, export_command
+from pgzoo.cli.studies import compare_command, gradients_command, report_command, tune_command
 from pgzoo.errors import PgzooError
 from pgzoo.names import dashed
 from pgzoo.registry import DISABLE_VARIABLE
@@ -37,6 +38,10 @@ class _Group(click.Group):
         resume_command,
         eval_command,
         export_command,
+        compare_command,
+        report_command,
+        tune_command,
+        gradients_command,
         list_command,
         show_command,
     ],

@@ -1,0 +1,179 @@
+"""`pgzoo compare`, `pgzoo report`, `pgzoo tune` and `pgzoo gradients`."""
+
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from pgzoo.cli.common import (
+    checkpoint_flag,
+    env_flags,
+    guarded_stdout,
+    json_flag,
+    plugin_flag,
+    print_json,
+    report_broken_plugins,
+)
+from pgzoo.cli.option_flags import CommandWithOptions
+from pgzoo.errors import RunFailed
+from pgzoo.planning.request import Request
+from pgzoo.studies.design import LISTABLE, Design, as_list
+from pgzoo.ui.text import console, say
+
+if TYPE_CHECKING:
+    from pgzoo.studies.findings import Findings
+
+_preset_flag = click.option("--preset", metavar="NAME", help="auto, none or paper.  [auto]")
+_config_flag = click.option("--config", metavar="FILE.toml", help="Read settings. Flags win.")
+_cores_flag = click.option("--cores", metavar="N", help="Cores to fill.  [all]")
+_study_flag = click.option("--out", metavar="DIR", help="The study's folder.  [one under studies/]")
+_vary_flag = click.option(
+    "--vary", multiple=True, metavar="KEY=A,B", help="Try each value of an option. Repeatable."
+)
+_solved_flag = click.option(
+    "--solved-at",
+    metavar="[ENV=]RETURN,…",
+    help="The return that counts as solving.  [the environment's own threshold]",
+)
+
+
+class _CommandWithLists(CommandWithOptions):
+    def request(self, settings: dict[str, Any]) -> Request:
+        """The help follows the first of each list."""
+        firsts = {k: as_list(v)[:1] if k in LISTABLE else v for k, v in settings.items()}
+        return Design(firsts).request
+
+
+@click.command("compare", cls=_CommandWithLists)
+@click.option("--algo", metavar="NAME,…", help="The algorithms. `pgzoo list` shows them.")
+@env_flags
+@_vary_flag
+@click.option("--seeds", metavar="N", help="Runs of each cell, from --seed up.  [10]")
+@_preset_flag
+@_config_flag
+@plugin_flag
+@_solved_flag
+@_cores_flag
+@_study_flag
+@click.option("--dry-run", is_flag=True, help="Show the cells and how they differ. Train nothing.")
+@json_flag
+def compare_command(out: str | None, dry_run: bool, as_json: bool, **settings: Any) -> None:
+    """Train a grid of algorithms and parts, and compare them.
+
+    --algo, --env and the part flags take lists with commas between. The same command again
+    continues the study.
+
+    \b
+    pgzoo compare --algo a2c,a3c --advantage n-step,gae --seeds 10
+    """
+    with _working():
+        from pgzoo.studies.comparing import Comparison
+
+        comparison = Comparison.of(_given(settings), out)
+        findings = None if dry_run else comparison.run(progress=True)
+    _print(findings or comparison, as_json)
+    if findings:
+        _conclude(findings)
+
+
+@click.command("report")
+@click.argument("folders", nargs=-1, required=True, metavar="DIR…")
+@_solved_flag
+@click.option("--out", metavar="DIR", help="Where to write.  [report/, in the study if it is one]")
+@json_flag
+def report_command(folders: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
+    """Make tables and plots from finished runs and studies."""
+    from pgzoo.studies.reporting import report
+
+    findings = report(*folders, **arguments)
+    _print(findings, as_json)
+    say(f"Report: {findings.page}")
+
+
+@click.command("tune", cls=_CommandWithLists)
+@click.option("--algo", metavar="NAME", help="The algorithm. `pgzoo list` shows them.")
+@env_flags
+@click.option("--trials", metavar="N", help="Settings to try, in all.  [30]")
+@click.option(
+    "--search",
+    multiple=True,
+    metavar="WHAT",
+    help="NAME,NAME or NAME=LOW:HIGH or NAME=A,B. Repeatable.  [the options that declare a range]",
+)
+@click.option("--seeds", metavar="N", help="Fresh seeds that score the winner.  [10]")
+@_preset_flag
+@_config_flag
+@plugin_flag
+@_cores_flag
+@_study_flag
+@json_flag
+def tune_command(as_json: bool, **settings: Any) -> None:
+    """Search for good options, and write them as a config.
+
+    An option that is set by a flag stays fixed. The same command again continues the search.
+    """
+    with _working():
+        from pgzoo.studies.tuning import tune
+
+        tuned = tune(**_given(settings), progress=True)
+    _print(tuned, as_json)
+    _conclude(tuned.findings)
+    say(f"To train with the winner: pgzoo run --config {shlex.quote(str(tuned.config))}")
+
+
+@click.command("gradients", cls=_CommandWithLists)
+@click.argument("run", required=False)
+@click.option("--algo", metavar="NAME", help="Whose fresh policy, if there is no RUN.  [reinforce]")
+@env_flags
+@_vary_flag
+@click.option("--batches", metavar="N", help="Batches for each estimator.  [200]")
+@click.option("--reference-batches", metavar="N", help="Batches for the reference.  [1000]")
+@click.option("--fit-updates", metavar="N", help="Updates that fit each baseline first.  [300]")
+@checkpoint_flag
+@_preset_flag
+@_config_flag
+@plugin_flag
+@click.option("--out", metavar="DIR", help="Where to write the plot.  [a folder under studies/]")
+@json_flag
+def gradients_command(as_json: bool, **settings: Any) -> None:
+    """Measure the variance and the bias of gradient estimators.
+
+    The policy is RUN's, or a fresh one. --advantage and --baseline take lists with commas between,
+    and default to all that are installed. --episodes N sets the size of a batch.
+    """
+    with guarded_stdout(True):
+        from pgzoo.studies.gradients import gradients
+
+        result = gradients(**_given(settings), progress=True)
+    _print(result, as_json)
+    say(f"Plot: {result.folder / 'gradients.png'}")
+
+
+def _given(settings: dict[str, Any]) -> dict[str, Any]:
+    report_broken_plugins(click.get_current_context().meta["request"].registry)
+    return {key: value for key, value in settings.items() if value not in (None, ())}
+
+
+@contextmanager
+def _working() -> Iterator[None]:
+    try:
+        with guarded_stdout(True):
+            yield
+    except (KeyboardInterrupt, SystemExit):
+        say("Interrupted. Every finished run is kept, and the same command carries on.", "yellow")
+        raise
+
+
+def _print(result: Any, as_json: bool) -> None:
+    if as_json:
+        print_json(result.as_dict())
+    else:
+        console().print(result)
+
+
+def _conclude(findings: "Findings") -> None:
+    say(f"Report: {findings.page}")
+    if not any(row.scores for row in findings.rows):
+        raise RunFailed("Every run failed.")

@@ -1,0 +1,69 @@
+"""Measures estimators on the same batches, and a reference on many others."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import islice
+
+from pgzoo.learning.learner import Learner
+from pgzoo.memory import require_memory
+from pgzoo.planning.plan import Plan
+from pgzoo.runs.job import Job
+from pgzoo.seeds import Stream, derive_seed, own_streams
+from pgzoo.studies.grid import Cell
+from pgzoo.studies.moments import BLOCKS, Sums
+from pgzoo.studies.probe import Estimator, FrozenPolicy, Reference
+from pgzoo.studies.progress import Meter
+
+FITTING_BATCHES = 30
+
+
+@dataclass(frozen=True)
+class Measured:
+    estimates: list[Sums]
+    reference: Sums
+    episodes: int
+    """In a batch."""
+    truncated: bool
+
+
+def measure(
+    cells: Sequence[Cell],
+    trained: tuple[Plan, Learner] | None,
+    sizes: tuple[int, int, int],
+    meter: Meter,
+) -> Measured:
+    """`sizes` are the batches, the reference's batches, and the updates that fit a baseline."""
+    batches, reference_batches, updates = sizes
+    plan = cells[0].plan
+    job = Job(plan)
+    learner = trained[1] if trained else job.learner
+    size = sum(parameter.numel() for parameter in learner.agent.policy.parameters())
+    require_memory(16 * BLOCKS * size * (len(cells) + 4), "Measuring gradients", "--hidden")
+    with (
+        own_streams(derive_seed(plan.options["seed"], Stream.ACTIONS)),
+        job.training(),
+        closing(FrozenPolicy(plan, learner, fresh=trained is None)) as policy,
+    ):
+        stream = policy.batches()
+        fitting = list(islice(stream, FITTING_BATCHES))
+        estimators = []
+        for cell in cells:
+            inherits = trained and trained[0].parts.get("baseline") == cell.plan.parts["baseline"]
+            estimators.append(
+                Estimator(cell.label, cell.plan, learner.named_state() if inherits else {})
+            )
+            estimators[-1].fit(fitting, updates)
+        reference = Reference(plan.options["gamma"], fitting)
+
+        def gather(sources: Sequence[Estimator | Reference], count: int) -> list[Sums]:
+            sums = [Sums(sum(weight.numel() for weight in policy.weights)) for _ in sources]
+            for batch in islice(stream, count):
+                gradients = policy.gradients(batch, [source.weights(batch) for source in sources])
+                for each, gradient in zip(sums, gradients, strict=True):
+                    each.add(gradient)
+                meter.finish()
+            return sums
+
+        estimates, (truth,) = gather(estimators, batches), gather([reference], reference_batches)
+        return Measured(estimates, truth, policy.episodes, policy.truncated)

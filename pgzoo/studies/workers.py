@@ -1,0 +1,128 @@
+"""Runs tasks in warm processes on this machine, on no more cores than it has."""
+
+import math
+import os
+import signal
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from pgzoo.errors import PgzooError, describe
+from pgzoo.processes import Channel, WorkerPool
+from pgzoo.runs.events import Event, Metrics, Notice, Progress, Result, StopTraining
+from pgzoo.studies.tasks import Task, perform
+
+
+@dataclass(frozen=True)
+class Failed:
+    reason: str
+
+
+# A task's last news is its `Result`, or `Failed`. The rest is for display and for pruning.
+News = Progress | Metrics | Notice | Result | Failed
+
+
+class Workers(Protocol):
+    """All that a study needs of the place where its runs happen."""
+
+    cores: int
+
+    def submit(self, task: Task) -> None: ...
+
+    def news(self) -> Iterator[tuple[Task, News]]:
+        """Ends when every task has, those submitted meanwhile included."""
+
+    def stop(self, task: Task) -> None:
+        """Ask a running task to end early."""
+
+    def close(self) -> None: ...
+
+
+class LocalWorkers:
+    def __init__(self, cores: int | None) -> None:
+        self.cores = cores or usable_cores()
+        self._pool = WorkerPool("Worker")
+        self._started = 0
+        self._waiting: list[Task] = []
+        self._running: dict[int, Task] = {}
+
+    def submit(self, task: Task) -> None:
+        self._waiting.append(task)
+
+    def news(self) -> Iterator[tuple[Task, News]]:
+        while self._waiting or self._running:
+            self._fill_cores()
+            for index, message in self._pool.messages(self._running, carry_on=True):
+                task = self._running[index]
+                if isinstance(message, PgzooError):
+                    message = Failed(str(message))
+                if isinstance(message, Failed):
+                    self._pool.restart(index)  # whatever broke must not reach the next run
+                if isinstance(message, Result | Failed):
+                    del self._running[index]
+                yield task, message
+
+    def stop(self, task: Task) -> None:
+        for index, running in self._running.items():
+            if running is task:
+                self._pool.send(index, None)
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _fill_cores(self) -> None:
+        """A task that wants more cores than there are gets the machine to itself."""
+        while (free := self.cores - sum(task.cores for task in self._running.values())) > 0:
+            task = next((t for t in self._waiting if min(t.cores, self.cores) <= free), None)
+            if task is None:
+                return
+            self._waiting.remove(task)
+            index = min(set(range(self._started + 1)) - self._running.keys())
+            if index == self._started:
+                self._pool.start(_work)
+                self._started += 1
+            self._running[index] = task
+            self._pool.send(index, task)
+
+
+def usable_cores() -> int:
+    """Those that this process may run on, within a container's quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with suppress(OSError, ValueError):  # no quota is written as "max"
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        return min(cores or 1, math.ceil(quota / period))
+    return cores or 1
+
+
+def _work(channel: Channel, _: object) -> None:
+    # A run saves itself on a signal and then passes it on. Were it ignored then, half a run would
+    # be scored as a whole one.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    orphaned = False
+
+    def listen(event: Event) -> None:
+        nonlocal orphaned
+        if orphaned or not isinstance(event, Progress | Metrics | Notice):
+            return
+        try:
+            channel.send(event)
+            if channel.ready():
+                channel.receive()
+                raise StopTraining
+        except (OSError, EOFError):  # the study is ending, so save what there is
+            orphaned = True
+            signal.raise_signal(signal.SIGINT)
+
+    while True:
+        task = channel.receive()
+        if task is None:  # a request to stop that came after its run had ended
+            continue
+        try:
+            channel.send(perform(task, [listen]))
+        except KeyboardInterrupt:
+            channel.send(Failed("The run was stopped by a signal."))
+        except Exception as error:
+            channel.send(Failed(str(error) if isinstance(error, PgzooError) else describe(error)))
