@@ -1,4 +1,4 @@
-"""The flags that the three benchmarks share."""
+"""The flags that the benchmarks share."""
 
 import argparse
 import os

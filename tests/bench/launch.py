@@ -63,7 +63,7 @@ def pgzoo_cli(work: Work, compile_mode: str, cache: Path) -> Measurement:
 
 def pgzoo_api(works: list[Work], compile_mode: str, cache: Path) -> list[Measurement]:
     """All the works through `pgzoo.train`, in one process."""
-    command = _driver_command(sys.executable, "pgzoo", works, compile_mode=compile_mode)
+    command = driver_command(sys.executable, "pgzoo", works, compile_mode=compile_mode)
     return _measurements(process.run([command], cache_variables(cache)))
 
 
@@ -76,7 +76,7 @@ def peer(python: str, driver: str, works: list[Work], threads: int) -> list[Meas
             replace(work, workers=None, steps=work.steps // copies, seed=work.seed * copies + copy)
             for work in works
         ]
-        commands.append(_driver_command(python, driver, shares, threads=threads))
+        commands.append(driver_command(python, driver, shares, threads=threads))
     return _measurements(process.run(commands, thread_variables(threads)))
 
 
@@ -85,7 +85,7 @@ def thread_choices(work: Work) -> tuple[int, ...]:
     return (1,) if (work.workers or 1) > 1 else (1, 2)
 
 
-def _driver_command(python: str, driver: str, works: list[Work], **settings) -> list[str]:
+def driver_command(python: str, driver: str, works: list[Work], **settings) -> list[str]:
     request = {"works": [asdict(work) for work in works], "settings": settings}
     return [python, "-m", f"tests.bench.drivers.run_{driver}", json.dumps(request)]
 
