@@ -1,5 +1,7 @@
 """`pgzoo compare`, `pgzoo report`, `pgzoo tune` and `pgzoo gradients`."""
 
+import atexit
+import gc
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -59,7 +61,7 @@ class _CommandWithLists(CommandWithOptions):
 @_study_flag
 @click.option("--dry-run", is_flag=True, help="Show the cells and how they differ. Train nothing.")
 @json_flag
-def compare_command(out: str | None, dry_run: bool, as_json: bool, **settings: Any) -> None:
+def compare_command(as_json: bool, **settings: Any) -> None:
     """Train a grid of algorithms and parts, and compare them.
 
     --algo, --env and the part flags take lists with commas between. The same command again
@@ -69,13 +71,12 @@ def compare_command(out: str | None, dry_run: bool, as_json: bool, **settings: A
     pgzoo compare --algo a2c,a3c --advantage n-step,gae --seeds 10
     """
     with _working():
-        from pgzoo.studies.comparing import Comparison
+        from pgzoo.studies.comparing import compare
 
-        comparison = Comparison.of(_given(settings), out)
-        findings = None if dry_run else comparison.run(progress=True)
-    _print(findings or comparison, as_json)
-    if findings:
-        _conclude(findings)
+        result = compare(**_given(settings), progress=True)
+    _print(result, as_json)
+    if not settings["dry_run"]:
+        _conclude(result)
 
 
 @click.command("report")
@@ -141,7 +142,7 @@ def gradients_command(as_json: bool, **settings: Any) -> None:
     """Measure the variance and the bias of gradient estimators.
 
     The policy is RUN's, or a fresh one. --advantage and --baseline take lists with commas between,
-    and default to all that are installed. --episodes N sets the size of a batch.
+    and default to all that are installed. A batch has 8 episodes, or --episodes N.
     """
     with guarded_stdout(True):
         from pgzoo.studies.gradients import gradients
@@ -158,6 +159,8 @@ def _given(settings: dict[str, Any]) -> dict[str, Any]:
 
 @contextmanager
 def _working() -> Iterator[None]:
+    # Python's last collections would spend most of a second on the libraries' objects.
+    atexit.register(gc.freeze)
     try:
         with guarded_stdout(True):
             yield

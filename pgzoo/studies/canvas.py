@@ -46,6 +46,6 @@ def short(text: str, width: int = 30) -> str:
 def files_of(name: str, figure: Figure) -> dict[str, bytes]:
     png, svg = io.BytesIO(), io.BytesIO()
     figure.savefig(png, format="png", dpi=130)
-    figure.set_layout_engine("none")  # laying out is half the cost, and it has been done
+    figure.set_layout_engine(None)  # laying out is half the cost, and it has been done
     figure.savefig(svg, format="svg", metadata={"Date": None})
     return {f"{name}.png": png.getvalue(), f"{name}.svg": svg.getvalue()}

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from rich.console import RenderableType
 
@@ -28,7 +29,7 @@ from pgzoo.studies.folder import (
 from pgzoo.studies.grid import Cell, Grid
 from pgzoo.studies.labels import differences, printable
 from pgzoo.studies.progress import Meter, metering
-from pgzoo.ui.text import table
+from pgzoo.ui.text import Printable, table
 
 if TYPE_CHECKING:
     from pgzoo.studies.findings import Findings
@@ -37,22 +38,35 @@ if TYPE_CHECKING:
 SEEDS = Option("seeds", int, 10, "Runs of each cell.", at_least=1, at_most=MAX_RUNS)
 CORES = Option("cores", int, None, "Cores to fill.", at_least=1, at_most=4096)
 
+Algos = str | Sequence[str] | None
 
+
+@overload
 def compare(
-    algo: str | Sequence[str] | None = None,
+    algo: Algos = None, env: Any = None, *, dry_run: Literal[False] = False, **settings: Any
+) -> "Findings": ...
+@overload
+def compare(
+    algo: Algos = None, env: Any = None, *, dry_run: Literal[True], **settings: Any
+) -> "Comparison": ...
+def compare(
+    algo: Algos = None,
     env: Any = None,
     *,
+    dry_run: bool = False,
     out: str | Path | None = None,
     progress: bool | None = None,
     **settings: Any,
-) -> "Findings":
+) -> "Findings | Comparison":
     """Train every mix of the listed values, in the folder `out`, and report on them.
 
     Every flag of `pgzoo compare` is a keyword. `algo`, `env` and the parts take lists, `vary` maps
     any setting to its values, and `variants` lists further settings, each with a `label`. Runs
     that the folder already holds are not repeated.
     """
-    return Comparison.of({"algo": algo, "env": env, **settings}, out).run(progress)
+    design = Design({"algo": algo, "env": env, **settings}, own=("seeds", "cores", "solved_at"))
+    comparison = Comparison(design, out)
+    return comparison if dry_run else comparison.run(progress)
 
 
 @dataclass(frozen=True)
@@ -66,12 +80,8 @@ class _Job:
         return f"{self.cell.label} on {self.cell.env}, seed {self.seed}"
 
 
-class Comparison:
-    """A checked study that has not trained yet. `rich.print` shows what it would do."""
-
-    @classmethod
-    def of(cls, settings: dict[str, Any], out: str | Path | None) -> "Comparison":
-        return cls(Design(settings, own=("seeds", "cores", "solved_at")), out)
+class Comparison(Printable):
+    """A checked study that has not trained yet. `print` shows what it would do."""
 
     def __init__(self, design: Design, out: str | Path | None) -> None:
         count, self.cores = design.own_value(SEEDS), design.own_value(CORES)
@@ -195,3 +205,5 @@ def _follow(workers: "Workers", jobs: list[_Job], meter: Meter) -> None:
                 create(job.folder.parent)
                 replace_text(failure_path(job.folder), printable(reason) + "\n")
                 meter.finish(job.name, printable(reason))
+        if meter.done == len(jobs) - 1:
+            import_module("pgzoo.studies.reporting")  # it takes a second, and a core is idle now

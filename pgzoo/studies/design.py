@@ -2,10 +2,10 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
@@ -83,7 +83,7 @@ class Design:
                 raise Refused(f"{flag(name)} is both varied and set by a variant. Keep one.")
         size = len(self.variants) * math.prod(map(len, self.axes.values()))
         if size > MAX_CELLS:
-            raise Refused(f"This grid has {size:,} cells, and the limit is {MAX_CELLS}. Vary less.")
+            raise Refused(f"This grid has {size:,} cells or more. The limit is {MAX_CELLS}.")
 
 
 def as_list(value: Any) -> list[Any]:
@@ -91,7 +91,9 @@ def as_list(value: Any) -> list[Any]:
     if isinstance(value, str):
         items = re.findall(r"(?:\[[^\[\]]*\]|[^,])+", value)
         return [item.strip() for item in items if item.strip()]
-    return list(value) if isinstance(value, list | tuple | range) else [value]
+    if isinstance(value, Iterable) and not isinstance(value, Mapping):
+        return list(islice(value, MAX_CELLS + 1))  # enough to be refused
+    return [value]
 
 
 def parse_solved_at(given: Any, envs: Sequence[str]) -> dict[str, float]:

@@ -16,6 +16,7 @@ from pgzoo.studies.design import parse_solved_at
 from pgzoo.studies.grid import Skipped
 from pgzoo.studies.records import Pool, Records, Run
 from pgzoo.studies.statistics import Scores, Strata
+from pgzoo.ui.text import Printable
 
 OVERALL = "All environments"
 _CURVE_POINTS = 60
@@ -93,8 +94,8 @@ class Ranking:
         return f"Inconclusive: {leader.label} leads, but {shown if beaten else 'that may be luck'}."
 
 
-class Findings:
-    """`rich.print` shows it as tables. `page` is its HTML report."""
+class Findings(Printable):
+    """`print` shows it as tables. `page` is its HTML report."""
 
     def __init__(self, records: Records, solved_at: Any = None) -> None:
         pools = records.pools()

@@ -22,6 +22,7 @@ from pgzoo.studies.labels import describe
 from pgzoo.studies.moments import Estimate
 from pgzoo.studies.outputs import require_output_folder, write_outputs
 from pgzoo.studies.progress import metering
+from pgzoo.ui.text import Printable
 
 if TYPE_CHECKING:
     from pgzoo.learning.learner import Learner
@@ -31,6 +32,7 @@ MOST_ESTIMATORS = 60
 _KINDS = ("advantage", "baseline")
 _FEWEST, _MOST = 2 * moments.BLOCKS, 1_000_000
 _SIZES = (
+    Option("episodes", int, 8, "Episodes in a batch.", at_least=1, at_most=1000),
     Option("batches", int, 200, "Batches for each estimator.", at_least=_FEWEST, at_most=_MOST),
     Option("reference_batches", int, 1000, "For the reference.", at_least=_FEWEST, at_most=_MOST),
     Option("fit_updates", int, 300, "Updates that fit each baseline.", at_least=0, at_most=_MOST),
@@ -49,8 +51,8 @@ class GradientRow:
 
 
 @dataclass
-class Gradients:
-    """`rich.print` shows it as a table."""
+class Gradients(Printable):
+    """`print` shows it as a table."""
 
     env: str
     rows: list[GradientRow]
@@ -96,7 +98,7 @@ def gradients(
     settings = {key: value for key, value in normalise(settings).items() if value is not None}
     trained, stored = (None, None) if run is None else _open(run, checkpoint, settings)
     design = Design(settings, own=[option.name for option in _SIZES], file=stored)
-    batches, reference_batches, updates = (design.own_value(option) for option in _SIZES)
+    episodes, batches, reference_batches, updates = (design.own_value(option) for option in _SIZES)
     grid = _estimators(design)
     cells = [replace(cell, label=_label(cell, design)) for cell in grid.cells]
     if len(cells) > MOST_ESTIMATORS:
@@ -106,10 +108,11 @@ def gradients(
     require_output_folder(folder)
 
     from pgzoo.studies.gradient_views import gradient_files
-    from pgzoo.studies.measuring import measure
+    from pgzoo.studies.measuring import Sizes, measure
 
+    sizes = Sizes(episodes, batches, reference_batches, updates)
     with metering(progress, batches + reference_batches, "batches") as meter:
-        measured = measure(cells, trained, (batches, reference_batches, updates), meter)
+        measured = measure(cells, trained, sizes, meter)
     reference = measured.reference.moments()
     rows = []
     for cell, sums in zip(cells, measured.estimates, strict=True):
@@ -125,7 +128,7 @@ def gradients(
         cells[0].env,
         rows,
         length,
-        measured.episodes,
+        episodes,
         batches,
         reference_batches,
         grid.skipped,
@@ -160,7 +163,7 @@ def _open(
     for name in ("algo", "config", "policy", "network", "scale_observations", *of_policy):
         if name in settings:
             raise Refused(f"The run decides the policy, so {flag(name)} cannot go with it.")
-    stored = {k: v for k, v in saved.config.settings.items() if k != "plugins"}
+    stored = {k: v for k, v in saved.config.settings.items() if k not in ("plugins", "episodes")}
     return (plan, load_learner(saved, plan, checkpoint)), Layer(stored, saved.config.origin)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 from pgzoo.learning.learner import Learner
 from pgzoo.memory import require_memory
@@ -18,23 +19,26 @@ from pgzoo.studies.progress import Meter
 FITTING_BATCHES = 30
 
 
+class Sizes(NamedTuple):
+    episodes: int
+    batches: int
+    reference_batches: int
+    fit_updates: int
+
+
 @dataclass(frozen=True)
 class Measured:
     estimates: list[Sums]
     reference: Sums
-    episodes: int
-    """In a batch."""
     truncated: bool
 
 
 def measure(
     cells: Sequence[Cell],
     trained: tuple[Plan, Learner] | None,
-    sizes: tuple[int, int, int],
+    sizes: Sizes,
     meter: Meter,
 ) -> Measured:
-    """`sizes` are the batches, the reference's batches, and the updates that fit a baseline."""
-    batches, reference_batches, updates = sizes
     plan = cells[0].plan
     job = Job(plan)
     learner = trained[1] if trained else job.learner
@@ -43,7 +47,7 @@ def measure(
     with (
         own_streams(derive_seed(plan.options["seed"], Stream.ACTIONS)),
         job.training(),
-        closing(FrozenPolicy(plan, learner, fresh=trained is None)) as policy,
+        closing(FrozenPolicy(plan, learner, sizes.episodes, fresh=trained is None)) as policy,
     ):
         stream = policy.batches()
         fitting = list(islice(stream, FITTING_BATCHES))
@@ -53,7 +57,7 @@ def measure(
             estimators.append(
                 Estimator(cell.label, cell.plan, learner.named_state() if inherits else {})
             )
-            estimators[-1].fit(fitting, updates)
+            estimators[-1].fit(fitting, sizes.fit_updates)
         reference = Reference(plan.options["gamma"], fitting)
 
         def gather(sources: Sequence[Estimator | Reference], count: int) -> list[Sums]:
@@ -65,5 +69,6 @@ def measure(
                 meter.finish()
             return sums
 
-        estimates, (truth,) = gather(estimators, batches), gather([reference], reference_batches)
-        return Measured(estimates, truth, policy.episodes, policy.truncated)
+        estimates = gather(estimators, sizes.batches)
+        (truth,) = gather([reference], sizes.reference_batches)
+        return Measured(estimates, truth, policy.truncated)

@@ -26,9 +26,9 @@ _NO_BUDGET = 2**62
 class FrozenPolicy:
     """`learner` is only read, but for a fresh one's scaling, which has yet to see any data."""
 
-    def __init__(self, plan: Plan, learner: Learner, fresh: bool) -> None:
+    def __init__(self, plan: Plan, learner: Learner, episodes: int, fresh: bool) -> None:
         options = plan.options
-        self.episodes: int = options.get("episodes") or options["envs"]
+        self.episodes = episodes
         self.weights = [p for p in learner.agent.policy.parameters() if p.requires_grad]
         self.truncated = False
         self._learner = learner

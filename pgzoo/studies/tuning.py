@@ -27,7 +27,7 @@ from pgzoo.studies.grid import Grid
 from pgzoo.studies.identity import fingerprint
 from pgzoo.studies.progress import metering
 from pgzoo.studies.search_space import Dimension, search_space
-from pgzoo.ui.text import table
+from pgzoo.ui.text import Printable, table
 
 if TYPE_CHECKING:
     from pgzoo.studies.findings import Findings
@@ -37,7 +37,7 @@ _OWN = ("trials", "search", "seeds", "cores")
 
 
 @dataclass(frozen=True)
-class Tuned:
+class Tuned(Printable):
     best: dict[str, Any]
     """The searched options of the best trial."""
     start: dict[str, Any]

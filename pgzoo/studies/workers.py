@@ -1,5 +1,6 @@
 """Runs tasks in warm processes on this machine, on no more cores than it has."""
 
+import gc
 import math
 import os
 import signal
@@ -101,6 +102,7 @@ def _work(channel: Channel, _: object) -> None:
     # be scored as a whole one.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
+    gc.freeze()  # torch's objects stay for good, so no collection need visit them
     orphaned = False
 
     def listen(event: Event) -> None:

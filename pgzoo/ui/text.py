@@ -1,10 +1,12 @@
 """Consoles and tables in which users' text stays text."""
 
+import io
 import math
 from collections.abc import Iterable, Sequence
 
 from rich import box
 from rich.console import Console
+from rich.jupyter import JupyterMixin
 from rich.table import Table
 from rich.text import Text
 
@@ -18,6 +20,15 @@ def console(stderr: bool = False) -> Console:
 def say(message: str, style: str = "") -> None:
     """A message on standard error. It is not wrapped, so that a command in it can be copied."""
     console(stderr=True).print(Text(message, style), soft_wrap=True)
+
+
+class Printable(JupyterMixin):
+    """Lets `print` and notebooks show a class that has a `__rich_console__`."""
+
+    def __str__(self) -> str:
+        text = io.StringIO()
+        Console(file=text, force_jupyter=False).print(self)
+        return text.getvalue()
 
 
 def table(title: str, headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:

@@ -3,8 +3,10 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+import pgzoo
 from pgzoo.studies.design import Design
 from pgzoo.studies.grid import Grid
 from tests.tiny_envs import Counter
@@ -34,6 +36,13 @@ def test_a_dry_run_lists_cells_differences_and_misfits_and_writes_nothing(pgzoo_
 def test_an_option_varies_only_the_cells_that_read_it():
     cells = grid(algo="a2c", advantage="td,gae", vary="gae-lambda=0.5,0.9").cells
     assert labels(cells) == ["a2c td", "a2c gae gae-lambda=0.5", "a2c gae gae-lambda=0.9"]
+
+
+def test_python_takes_any_sequence_of_values_and_prints_a_dry_run():
+    shown = str(pgzoo.compare("a2c", vary={"lr": np.logspace(-2, -1, 2)}, seeds=4, dry_run=True))
+    assert "a2c lr=0.01" in shown and "2 cells × 4 seeds: 8 runs" in shown
+    with pytest.raises(pgzoo.Refused, match="The limit is 500"):
+        pgzoo.compare("a2c", vary={"envs": range(1, 10**12)})
 
 
 def test_layers_are_varied_in_brackets():
