@@ -136,8 +136,8 @@ def gradients(
     )
     if length.low < length.value / 2 or not length.value:
         result.notes.append(
-            "The reference gradient is lost in its own noise, as it is near an optimum, so bias "
-            "and cosine say little. Raise --reference-batches, or use an earlier policy."
+            "The reference gradient is lost in its own noise, which is usual near an optimum, "
+            "so bias and cosine say little. Raise --reference-batches."
         )
     if measured.truncated:
         result.notes.append(

@@ -98,8 +98,7 @@ def usable_cores() -> int:
 
 
 def _work(channel: Channel, _: object) -> None:
-    # A run saves itself on a signal and then passes it on. Were it ignored then, half a run would
-    # be scored as a whole one.
+    # A run saves itself on a signal and then passes it on, which must not look like its end.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     gc.freeze()  # torch's objects stay for good, so no collection need visit them
