@@ -1,7 +1,9 @@
 """Names as users type them: letter case and `-` against `_` do not matter."""
 
+import os
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from pathlib import Path
 
 from pgzoo.errors import Refused
 
@@ -38,3 +40,8 @@ def match_kind(name: str, plurals: Mapping[str, str]) -> str:
     """The singular that `name` spells, in either number."""
     singulars = {plural: kind for kind, plural in plurals.items()}
     return singulars[match(plurals.get(dashed(name), name), singulars, "kind")]
+
+
+def user_path(path: str | Path) -> Path:
+    """With `~` expanded. `Path.expanduser` would raise for a name that merely begins with it."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111

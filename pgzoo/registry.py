@@ -11,7 +11,7 @@ import pluggy
 
 from pgzoo.errors import Refused, blame
 from pgzoo.hookspecs import Hooks
-from pgzoo.names import dashed, keyword, match, suggest
+from pgzoo.names import dashed, keyword, match, suggest, user_path
 from pgzoo.options import Option
 from pgzoo.planning.run_options import RESERVED_NAMES, RUN_OPTIONS
 from pgzoo.registration import loading_plugin, registered_in, registered_in_script
@@ -107,7 +107,7 @@ class Registry:
 
     def _add(self, source: object) -> None:
         if isinstance(source, str | Path):
-            plugin = Plugin(Path(source).stem, str(Path(source).expanduser().resolve()))
+            plugin = Plugin(Path(source).stem, str(user_path(source).resolve()))
             if any(other.origin == plugin.origin for other in self.plugins):
                 return
             self._load(plugin, lambda: load_file(source))

@@ -9,13 +9,14 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from pgzoo.errors import Refused, blame
+from pgzoo.names import user_path
 
 _PREFIX = "pgzoo_file_"
 
 
 def load_file(path: str | Path) -> ModuleType:
     """Run the file as a module, once for each version of its text."""
-    file = Path(path).expanduser().resolve()
+    file = user_path(path).resolve()
     if not file.is_file():
         raise Refused(f"There is no file '{path}'.")
     with blame(Refused, f"Could not load '{path}'"):

@@ -1,5 +1,6 @@
 """Tiny environments whose right answers are known."""
 
+import ctypes
 import os
 import signal
 import time
@@ -115,9 +116,11 @@ class Faulty(Counter):
                 rest.pop()
             case "print":
                 print("noise from Python")
-                os.write(1, b"noise from C\n")
+                ctypes.CDLL(None).printf(b"noise from C\n")
             case "stall":
                 time.sleep(600)
+            case "terminate":
+                os.kill(os.getpid(), signal.SIGTERM)
             case "die":
                 os.kill(os.getpid(), signal.SIGKILL)
         return observation, reward, *rest

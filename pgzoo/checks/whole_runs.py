@@ -103,7 +103,10 @@ def _after_three_steps(plan: Plan, host: Host, fast: FastSteps) -> list[torch.Te
     learner.agent.encoder.load_state_dict(host.learner().agent.encoder.state_dict())
     if plan.provides(tags.WORKER_PROCESSES):
         learner.adopt(learner.copy_of_shared())
-    update, act = fast.update(learner), fast.act(learner.agent, Assembly(plan).part("explorer"))
+    update, act = (
+        fast.update(learner),
+        fast.act(learner.agent, Assembly(plan, learner.parts).part("explorer")),
+    )
     with own_streams(0):
         for _ in range(3):
             update(batch)

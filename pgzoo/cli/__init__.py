@@ -18,6 +18,14 @@ from pgzoo.registry import DISABLE_VARIABLE
 from pgzoo.ui.text import say
 
 
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM. A `SystemExit` would be blamed on the plugin or environment that it lands in."""
+
+
+def _terminate(number: int, frame: object) -> None:
+    raise _Terminated
+
+
 class _Group(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -27,8 +35,15 @@ class _Group(click.Group):
                 raise
             say(f"Error: {error}", "red")
             ctx.exit(error.exit_status)
-        except KeyboardInterrupt:
-            ctx.exit(128 + signal.SIGINT)
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except OSError as error:
+            say(f"Error: {error}", "red")
+            ctx.exit(1)
+        except KeyboardInterrupt as interrupt:
+            ctx.exit(
+                128 + (signal.SIGTERM if isinstance(interrupt, _Terminated) else signal.SIGINT)
+            )
 
 
 @click.group(
@@ -78,7 +93,7 @@ cli.add_command(check_command)
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    signal.signal(signal.SIGTERM, _terminate)
     if "" not in sys.path:
         sys.path.append("")  # as under `python -m pgzoo`, so that `--env module:Id` finds it here
     cli(prog_name="pgzoo")

@@ -18,6 +18,7 @@ from pgzoo.cli.common import (
     print_json,
     report_broken_plugins,
 )
+from pgzoo.names import user_path
 from pgzoo.registry import Registry
 from pgzoo.scaffold import write_plugin
 from pgzoo.ui.text import console, say, table
@@ -31,7 +32,7 @@ _STYLES = {"pass": "green", "warn": "yellow", "skip": "dim", "fail": "bold red"}
 @click.option("--name", help="The name that users will give its flag.  [from DIR]")
 def new_plugin_command(folder: str, kind: str, name: str | None) -> None:
     """Write an installable plugin that works, with a test and a README, for you to change."""
-    written = write_plugin(Path(folder).expanduser(), kind, name)
+    written = write_plugin(user_path(folder), kind, name)
     console().print(table(f"Wrote {folder}", [""], [[path] for path in written.files]))
     place = shlex.quote(
         folder if Path(folder).is_absolute() or folder[0] in ".~" else f"./{folder}"

@@ -1,5 +1,6 @@
 """Flags and output that several commands share."""
 
+import ctypes
 import json
 import os
 import sys
@@ -70,5 +71,7 @@ def guarded_stdout(guard: bool) -> Iterator[None]:
             yield
     finally:
         sys.stdout.flush()
+        if os.name == "posix":
+            ctypes.CDLL(None).fflush(None)  # what C code has printed may still be in its buffer
         os.dup2(original, 1)
         os.close(original)

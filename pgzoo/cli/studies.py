@@ -164,7 +164,7 @@ def _working() -> Iterator[None]:
     try:
         with guarded_stdout(True):
             yield
-    except (KeyboardInterrupt, SystemExit):
+    except KeyboardInterrupt:
         say("Interrupted. Every finished run is kept, and the same command carries on.", "yellow")
         raise
 

@@ -17,6 +17,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from pgzoo.compiler.program import NotCompilable, Program
+from pgzoo.names import user_path
 
 # The files of pgzoo that decide what is built from a program.
 _BUILDER = ("compiler/build.py", "compiler/program.py", "learning/layers.py", "torch_private.py")
@@ -48,7 +49,7 @@ def packages_for(
 
 def _cache_folder() -> Path:
     folder = Path(os.environ.get("PGZOO_CACHE_DIR") or user_cache_path("pgzoo"))
-    folder = folder.expanduser().resolve() / "compiled"
+    folder = user_path(folder).resolve() / "compiled"
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:

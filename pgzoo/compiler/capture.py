@@ -23,22 +23,24 @@ from pgzoo.seeds import own_streams
 _OUTSIDE_WORLD = {"_io", "io", "time", "datetime", "_socket", "_random", "_queue", os.name}
 
 
-def capture(step: Step, root: object, make_arguments: Callable[[], Sequence[Tensor]]) -> Program:
+def capture(
+    name: str, step: Step, root: object, make_arguments: Callable[[], Sequence[Tensor]]
+) -> Program:
     """`step` is really run, so its state under `root` must be a copy that can be spoiled."""
     try:
         with own_streams(0):
-            program = _record_pure(step, root, make_arguments())
+            arguments = make_arguments()
+            with _python_left_alone(root):
+                step(*arguments)
+            program = record(step, make_arguments(), tensors_in(reach(root)))
             _compare(program, step, root, make_arguments())
-    except NotCompilable:
-        raise
+    except NotCompilable as error:
+        raise NotCompilable(
+            f"{name} cannot be traced, because {error}", error.python_state
+        ) from error
     except Exception as error:
-        raise NotCompilable(f"it failed on a trial batch with {describe(error)}") from error
+        raise NotCompilable(f"{name} failed on a trial batch with {describe(error)}") from error
     return program
-
-
-def _record_pure(step: Step, root: object, arguments: Sequence[Tensor]) -> Program:
-    with _python_left_alone(root):
-        return record(step, arguments, tensors_in(reach(root)))
 
 
 def _compare(program: Program, step: Step, root: object, arguments: Sequence[Tensor]) -> None:
@@ -61,11 +63,14 @@ def _compare(program: Program, step: Step, root: object, arguments: Sequence[Ten
 @contextmanager
 def _python_left_alone(root: object) -> Iterator[None]:
     before, generators = reach(root), _python_generators()
+    # Assigning to `.data` keeps a tensor's identity, and moves its memory.
+    homes = {path: (tensor, tensor.detach()) for path, tensor in tensors_in(before).items()}
     yield
-    if (path := first_change(before, reach(root))) is not None:
+    moved = (path for path, (now, then) in homes.items() if now.data_ptr() != then.data_ptr())
+    if path := first_change(before, reach(root)) or next(moved, None):
         plumbing = ("_modules", "_buffers", "_parameters", "class", "func", "content")
         readable = ".".join(name for name in path.split(".") if name not in plumbing)
-        raise NotCompilable(f"it keeps state in Python, at {readable}")
+        raise NotCompilable(f"it keeps state in Python, at {readable}", readable)
     if generators != _python_generators():
         raise NotCompilable("it draws random numbers from NumPy or Python")
 

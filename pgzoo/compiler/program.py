@@ -15,6 +15,10 @@ from pgzoo.torch_private import tree_leaves, tree_map
 class NotCompilable(Exception):
     """Says why a step has to run as plain Python."""
 
+    def __init__(self, reason: str, python_state: str = "") -> None:
+        super().__init__(reason)
+        self.python_state = python_state
+
 
 @dataclass(frozen=True)
 class Slot:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pgzoo.envs.source import Env, EnvSource
+from pgzoo.envs.source import Env, EnvSource, close_quietly
 from pgzoo.envs.spaces import Array, Spaces
 from pgzoo.errors import Refused
 
@@ -74,6 +74,7 @@ class LoopBatch(EnvBatch):
         # For each: how its episode began (None before its first, then a seed or a state).
         self._origins: list[int | dict[str, Any] | None] = [None] * len(seeds)
         self._histories: list[list[Any]] = [[] for _ in seeds]
+        self._totals = np.zeros(len(seeds))  # so that a replay can be checked by its rewards too
 
     def reset(self, indices: Sequence[int]) -> None:
         for index in indices:
@@ -84,6 +85,7 @@ class LoopBatch(EnvBatch):
                 _observation_of(env.reset(seed=origin if first else None)), self._rows[index]
             )
             self._origins[index], self._histories[index] = origin, []
+            self._totals[index] = 0
 
     def step(self, actions: Array, active: Sequence[int]) -> list[int]:
         envs, pack, reward, histories = self.envs, self._pack, self.reward, self._histories
@@ -106,6 +108,7 @@ class LoopBatch(EnvBatch):
             if result[2] or result[3]:
                 self.terminated[index], self.truncated[index] = bool(result[2]), bool(result[3])
                 ended.append(index)
+        self._totals += reward
         if len(active) < self.count:
             self.observation[active] = self.next_observation[active]
         else:
@@ -116,6 +119,7 @@ class LoopBatch(EnvBatch):
     def state_dict(self) -> dict[str, Any]:
         return {
             "observation": self.observation,
+            "totals": self._totals,
             "origins": list(self._origins),
             "actions": np.frombuffer(b"".join(map(b"".join, self._histories)), np.uint8),
             "lengths": [len(history) for history in self._histories],
@@ -130,13 +134,14 @@ class LoopBatch(EnvBatch):
             for index, (origin, episode) in enumerate(zip(state["origins"], episodes, strict=True))
             if not self._replay(index, origin, episode)
             or not np.array_equal(self._rows[index], state["observation"][index])
+            or self._totals[index] != state["totals"][index]
         ]
         self.reset(lost)
         return lost
 
     def close(self) -> None:
         for env in self.envs:
-            env.close()
+            close_quietly(env)
 
     def _replay(self, index: int, origin: int | dict[str, Any], actions: Array) -> bool:
         env = self.envs[index]
@@ -146,10 +151,12 @@ class LoopBatch(EnvBatch):
         if len(actions) > MAX_REPLAYED_STEPS:
             return False
         self._origins[index], self._histories[index] = origin, [a.tobytes() for a in actions]
+        self._totals[index] = 0
         for action in actions.copy():
-            observation, _, terminated, truncated, _ = env.step(
+            observation, reward, terminated, truncated, _ = env.step(
                 np.asarray(action) if self._scalar_box else action
             )
+            self._totals[index : index + 1] += np.asarray(reward, float).ravel()
             if terminated or truncated:
                 return False
         self._pack(observation, self._rows[index])

@@ -1,10 +1,11 @@
 """Where environments come from: an id, `module:Id`, `file.py:Class` or a factory."""
 
+import ast
 import importlib
 import json
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import closing
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
@@ -83,25 +84,44 @@ class EnvSource:
                 env = wrapper(env)
         if not isinstance(env, gym.Env):
             raise Refused(f"'{self.name}' gave a {type(env).__name__}, not a gymnasium.Env.")
-        return env if cap is None or _has_time_limit(env) else _Capped(env, cap)
+        return (
+            env if cap is None or _has_wrapper(env, gym.wrappers.TimeLimit) else _Capped(env, cap)
+        )
 
     def read_spaces(self) -> Spaces:
-        with closing(self.make()) as env:
-            for name in ("observation_space", "action_space"):
-                if not isinstance(getattr(env, name, None), gym.Space):
-                    raise Refused(f"The environment '{self.name}' must set {name} to a space.")
-            return Spaces(env.observation_space, env.action_space)
+        env = self.make()
+        close_quietly(env)
+        for name in ("observation_space", "action_space"):
+            if not isinstance(getattr(env, name, None), gym.Space):
+                raise Refused(f"The environment '{self.name}' must set {name} to a space.")
+        for wrapper in (gym.wrappers.NormalizeObservation, gym.wrappers.NormalizeReward):
+            if _has_wrapper(env, wrapper):
+                raise Refused(
+                    f"Remove {wrapper.__name__} from '{self.name}'. Evaluation and the saved agent "
+                    "would lack its statistics, and pgzoo scales observations and rewards itself."
+                )
+        return Spaces(env.observation_space, env.action_space)
 
 
-class _Capped(gym.wrappers.TimeLimit[Any, Any]):
+class _Capped(gym.Wrapper[Any, Any, Any, Any]):
+    """Like `TimeLimit`, which would pass `options` to environments that take none."""
+
+    def __init__(self, env: Env, cap: int) -> None:
+        super().__init__(env)
+        self.cap = self.left = cap
+
     def reset(self, **arguments: Any) -> Any:
-        """Passes on only what it gets, since many environments take no `options`."""
-        self._elapsed_steps = 0
+        self.left = self.cap
         return self.env.reset(**arguments)
+
+    def step(self, action: Any) -> Any:
+        self.left -= 1
+        result = self.env.step(action)
+        return result if self.left else (*result[:3], True, *result[4:])
 
 
 def _parse_args(args: Any) -> dict[str, Any]:
-    """A mapping as it is, or `KEY=VALUE` texts whose values are JSON or else plain text."""
+    """A mapping as it is, or `KEY=VALUE` texts whose values are literals or plain text."""
     if isinstance(args, Mapping):
         return dict(args)
     parsed = {}
@@ -109,12 +129,18 @@ def _parse_args(args: Any) -> dict[str, Any]:
         key, equals, text = (piece.strip() for piece in str(item).partition("="))
         if not equals or not key:
             raise Refused(f"--env-arg takes KEY=VALUE, not '{item}'.")
-        try:
-            python_words = {"True": "true", "False": "false", "None": "null"}
-            parsed[key] = json.loads(python_words.get(text, text))
-        except (ValueError, RecursionError):
-            parsed[key] = text
+        parsed[key] = _parse_value(text)
     return parsed
+
+
+def _parse_value(text: str) -> Any:
+    words = {"true": True, "false": False, "none": None}
+    if text.lower() in words:
+        return words[text.lower()]
+    for read in (json.loads, ast.literal_eval):
+        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            return read(text)
+    return text
 
 
 def _import(place: str) -> ModuleType:
@@ -162,7 +188,13 @@ def _find_wrapper(text: str) -> Any:
     return members[name]
 
 
-def _has_time_limit(env: Env) -> bool:
-    while isinstance(env, gym.Wrapper) and not isinstance(env, gym.wrappers.TimeLimit):
+def _has_wrapper(env: Env, kind: type) -> bool:
+    while isinstance(env, gym.Wrapper) and not isinstance(env, kind):
         env = env.env
-    return isinstance(env, gym.wrappers.TimeLimit)
+    return isinstance(env, kind)
+
+
+def close_quietly(env: Env) -> None:
+    """Many environments cannot close before their first reset, and no result depends on it."""
+    with suppress(Exception):
+        env.close()

@@ -11,7 +11,7 @@ from pgzoo.names import dashed, keyword, suggest
 from pgzoo.parts import Baseline, Feed, Policy, Runner, Updater
 from pgzoo.planning.plan import Plan
 from pgzoo.planning.run_options import RUN_OPTIONS
-from pgzoo.specs import ESSENTIAL_KINDS, PartSpec
+from pgzoo.specs import PartSpec
 
 # Parts of the other kinds are anything that can be called.
 _BASES: dict[str, type] = {
@@ -25,7 +25,8 @@ _BASES: dict[str, type] = {
 
 
 class Assembly:
-    def __init__(self, plan: Plan, **services: Any) -> None:
+    def __init__(self, plan: Plan, built: Mapping[str, Any] | None = None, **services: Any) -> None:
+        """`built` holds a learner's parts, so that those built here get the live ones."""
         self._plan = plan
         self._services = {
             "plan": plan,
@@ -33,7 +34,7 @@ class Assembly:
             "actions": plan.spaces.actions,
             **services,
         }
-        self.built: dict[str, Any] = {}
+        self.built: dict[str, Any] = dict(built or {})
 
     def part(self, kind: str) -> Any:
         """The plan's part of this kind, built at the first request."""
@@ -55,7 +56,7 @@ class Assembly:
     def _arguments(self, spec: PartSpec, factory: Callable[..., Any]) -> Mapping[str, Any]:
         options = [option.name for option in (*RUN_OPTIONS, *spec.options)]
         values = self._services | {name: self._plan.options[name] for name in options}
-        kinds = [keyword(kind) for kind in (*ESSENTIAL_KINDS, *spec.uses) if kind != spec.kind]
+        kinds = [keyword(kind) for kind in ("policy", "network", *spec.uses) if kind != spec.kind]
         arguments = {}
         for name, parameter in inspect.signature(factory).parameters.items():
             filled = parameter.kind is parameter.KEYWORD_ONLY or (

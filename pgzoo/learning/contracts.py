@@ -73,7 +73,7 @@ def _verify_acting(plan: Plan, learner: Learner) -> None:
             _expect(distribution.log_prob(sample), "a log-probability", (envs,))
             _expect(distribution.entropy(), "an entropy", (envs,))
     with _trying(plan, "explorer"):
-        explorer = Assembly(plan).part("explorer")
+        explorer = Assembly(plan, learner.parts).part("explorer")
         _expect(explorer(distribution, torch.zeros(envs, dtype=torch.long)), "an action", *action)
 
 

@@ -99,6 +99,10 @@ class Learner(nn.Module):
         """
         return [*self.buffers(), *(p for p in self.parameters() if not p.requires_grad)]
 
+    def weights_without_optimizer(self) -> list[str]:
+        trained = {parameter for optimizer in self._optimizers for parameter in optimizer.trained}
+        return [name for name, p in self.named_parameters() if p.requires_grad and p not in trained]
+
     def copy_of_shared(self) -> list[Tensor]:
         """Stands in for a parent's `shared_tensors`. Views of one storage stay so."""
         return deepcopy([tensor.detach() for tensor in self.shared_tensors()])

@@ -102,10 +102,10 @@ class Optimizer(nn.Module):
             for parameter in module.parameters()
             if parameter.requires_grad
         }
-        self._trained = tuple(rate_of)
+        self.trained = tuple(rate_of)
         # The modules compute with `_local`. It is `weights` itself, until a worker process points
         # its buffers at shared memory; from then on it is that worker's copy.
-        self._local = gather(self._trained)
+        self._local = gather(self.trained)
         self.register_buffer("weights", self._local.detach(), persistent=False)
         each_rate = [torch.full([parameter.numel()], rate) for parameter, rate in rate_of.items()]
         self.register_buffer("rates", torch.cat(each_rate), persistent=False)
@@ -120,7 +120,7 @@ class Optimizer(nn.Module):
 
     def minimize(self, loss: Tensor) -> None:
         """Take one step down the loss's gradient."""
-        gradients = torch.autograd.grad(loss, self._trained, materialize_grads=True)
+        gradients = torch.autograd.grad(loss, self.trained, materialize_grads=True)
         gradient = torch_private.flatten(gradients)
         if self._weight_decay:
             gradient.add_(self._local, alpha=self._weight_decay)

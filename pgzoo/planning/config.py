@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pgzoo.errors import Refused
-from pgzoo.names import keyword
+from pgzoo.names import keyword, user_path
 from pgzoo.planning.run_options import ALIASES, LISTS
 
 MAX_FILE_BYTES = 1 << 20
@@ -54,7 +54,7 @@ def beside(folder: Path, settings: Settings) -> Settings:
         if isinstance(value, list | tuple):
             return [locate(item) for item in value]
         found = re.fullmatch(r"(.+\.py)(:[^:]+)?", value) if isinstance(value, str) else None
-        if found and (file := folder / Path(found[1]).expanduser()).is_file():
+        if found and (file := folder / user_path(found[1])).is_file():
             return f"{file.resolve()}{found[2] or ''}"
         return value
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from pgzoo.envs.source import EnvSource
 from pgzoo.envs.spaces import Spaces
-from pgzoo.errors import UnusedOption
+from pgzoo.errors import Refused, UnusedOption
 from pgzoo.names import dashed, flag
 from pgzoo.planning.config import normalise
 from pgzoo.planning.mix import Mix
@@ -76,6 +76,10 @@ def make_plan(request: Request, spaces: Spaces | None = None) -> Plan:
     tuned = Layer(preset.settings, preset.origin) if preset else Layer({})
     mix = request.mix(spaces.tags, tuned)
     file = request.file
+    if preset and preset.name != "auto" and preset.settings.keys() <= file.settings.keys():
+        raise Refused(
+            f"The preset '{preset.name}' would have no effect: {file.origin} sets it all."
+        )
     mix.check(env.name, {*file.parts(registry), *request.direct.parts(registry)})
 
     declared = mix.options()

@@ -63,7 +63,7 @@ RESERVED_NAMES = {
     *CHOICES,
     *ALIASES,
     *("config", "out", "json", "help", "callbacks", "progress"),
-    *("plan", "observations", "actions", "make_optimizer", "run_dir", "spaces", "seeds"),
+    *("plan", "observations", "actions", "make_optimizer", "spaces", "seeds"),
     *("vary", "variant", "variants", "label", "cores", "dry_run", "solved_at", "trials", "search"),
     *("run", "checkpoint", "batches", "reference_batches", "fit_updates"),
 }

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from pgzoo import processes, tags
 from pgzoo.envs.source import Named
 from pgzoo.errors import Refused
+from pgzoo.names import user_path
 from pgzoo.planning.plan import Plan, make_plan
 from pgzoo.planning.request import Request
 from pgzoo.runs.events import Listener, Result
@@ -45,7 +46,7 @@ def train_plan(
     with _session(plan, callbacks, progress) as (session, stack):
         from pgzoo.storage.writer import RunWriter, locked, make_folder, require_unused
 
-        folder = None if out is None else Path(out).expanduser()
+        folder = None if out is None else user_path(out)
         if folder is not None:
             require_unused(folder)
 
@@ -82,7 +83,10 @@ def resume(
     with locked(saved.path):
         given = {"env": env, "env_args": env_args, "wrappers": wrappers, "plugins": plugins}
         plan = saved.plan({**given, "steps": steps, "compile": compile})
+        saved.require_same_task(plan)
         name = saved.checkpoint_name(checkpoint)
+        if name is None and (saved.path / "result.json").exists():
+            raise Refused(f"'{run}' has ended, and its checkpoints are gone, so it cannot go on.")
         if name == "best":
             raise Refused("The best checkpoint holds only the networks. Resume from the latest.")
         state = saved.read(name) if name else {}

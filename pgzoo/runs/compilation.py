@@ -17,7 +17,7 @@ from pgzoo.learning.agent import Act, Agent
 from pgzoo.learning.assembly import Assembly
 from pgzoo.learning.learner import Learner
 from pgzoo.learning.rollout import Rollout, Transitions
-from pgzoo.learning.trials import random_rows, trial_batch
+from pgzoo.learning.trials import EPISODES_SHAPE, random_rows, trial_batch
 from pgzoo.parts import Explorer, Feed
 from pgzoo.planning.plan import Plan
 from pgzoo.runs.events import Compiling, Listener, Notice
@@ -36,6 +36,8 @@ class FastSteps:
     def __init__(self) -> None:
         self.programs: dict[str, Program] = {}
         self.packages: dict[str, Path] = {}
+        self.python_state = ""
+        """Where a part was found to keep state that is not in a buffer."""
 
     def prepare(self, plan: Plan, feed: Feed, emit: Listener) -> None:
         """Writes what it decides for `compile` into the plan."""
@@ -46,9 +48,10 @@ class FastSteps:
         try:
             if options["trace"]:
                 self.record(plan, feed)
-                if compiling:
+                if compiling and self.programs:
                     self.compile(plan, emit)
         except NotCompilable as reason:
+            self.python_state = reason.python_state
             if wish == "on":
                 raise Refused(f"Cannot compile: {reason}. Use --compile off.") from reason
             if wish == "auto":
@@ -56,27 +59,23 @@ class FastSteps:
         options["compile"] = "on" if self.packages else "off"
 
     def record(self, plan: Plan, feed: Feed) -> None:
-        """Raises `NotCompilable`, after recording as much as it can."""
+        """Both steps or neither: one that runs as Python may change what the other reads."""
+        for part in plan.parts.values():
+            if tags.EAGER_ONLY in part.provides:
+                raise NotCompilable(f"the {part} says that it cannot be traced")
         learner = Learner(plan)  # a spare, because recording runs the steps
+        shape = feed.shape or EPISODES_SHAPE
+        weights = sum(parameter.numel() for parameter in learner.parameters())
+        if math.prod(shape) * weights > _LARGEST_TRACED_UPDATE and plan.options["compile"] != "on":
+            return
         # Fresh statistics turn every observation into 0, which would hide differences.
         learner.agent.encoder.observe(random_rows(learner.agent, (8,)).numpy())
         if plan.provides(tags.WORKER_PROCESSES):
             learner.adopt(learner.copy_of_shared())
-        failures = []
-        for name, kinds, recorder in (
-            ("act", ("policy", "explorer", "network"), _record_acting),
-            ("update", plan.parts, _record_update),
-        ):
-            eager = [plan.parts[k] for k in kinds if tags.EAGER_ONLY in plan.parts[k].provides]
-            try:
-                if eager:
-                    raise NotCompilable(f"the {eager[0]} says so")
-                if program := recorder(plan, learner, feed):
-                    self.programs[name] = program
-            except NotCompilable as reason:
-                failures.append(f"the {name} step cannot be traced, because {reason}")
-        if failures:
-            raise NotCompilable(failures[-1])
+        programs = {"act": _record_acting(plan, learner), "update": _record_update(learner, shape)}
+        if feed.shape is None:
+            del programs["update"]  # batches that vary are few and large, and lose little
+        self.programs = programs
 
     def compile(self, plan: Plan, emit: Listener) -> None:
         threads, precision = plan.options["threads"], plan.options["precision"]
@@ -116,26 +115,27 @@ def _is_worth_compiling(plan: Plan, feed: Feed) -> bool:
     return updates >= UPDATES_WORTH_COMPILING
 
 
-def _record_update(plan: Plan, learner: Learner, feed: Feed) -> Program | None:
-    """Batches that vary in size are few and large, so they lose little by running eagerly."""
-    shape, weights = feed.shape, sum(parameter.numel() for parameter in learner.parameters())
-    if shape is None or math.prod(shape) * weights > _LARGEST_TRACED_UPDATE:
-        return None
+def _record_update(learner: Learner, shape: tuple[int, ...]) -> Program:
     kind = Rollout if len(shape) == 2 else Transitions
     return capture(
+        "the update",
         lambda *tensors: learner(kind(*tensors)),
         learner,
         lambda: trial_batch(learner.agent, shape).tensors(),
     )
 
 
-def _record_acting(plan: Plan, learner: Learner, feed: Feed) -> Program | None:
-    agent, explorer, envs = learner.agent, Assembly(plan).part("explorer"), plan.options["envs"]
+def _record_acting(plan: Plan, learner: Learner) -> Program:
+    agent, envs = learner.agent, plan.options["envs"]
+    explorer = Assembly(plan, learner.parts).part("explorer")
 
     def act(row: Tensor, step: Tensor) -> dict[str, Tensor]:
         with torch.no_grad():
             return dict(zip(("output", "action", "sent"), agent(row, step, explorer), strict=True))
 
     return capture(
-        act, (agent, explorer), lambda: [random_rows(agent, (envs,)), torch.randint(2, (envs,))]
+        "acting",
+        act,
+        (agent, explorer),
+        lambda: [random_rows(agent, (envs,)), torch.randint(2, (envs,))],
     )

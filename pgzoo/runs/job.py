@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from pgzoo import tags
+from pgzoo.errors import Refused
 from pgzoo.learning import layers
 from pgzoo.learning.assembly import Assembly
 from pgzoo.learning.contracts import verify_parts
@@ -38,7 +39,7 @@ class Job:
         self.fast = FastSteps()
         with _torch_settings(threads=1):  # so that the first weights do not depend on the cores
             self.learner = Learner(plan)
-        self._feed: Feed = Assembly(plan).part("feed")
+        self._feed: Feed = Assembly(plan, self.learner.parts).part("feed")
         plan.options["threads"] = plan.options["threads"] or self._suitable_threads()
 
     def prepare(self, emit: Listener) -> None:
@@ -49,6 +50,11 @@ class Job:
 
     def share(self) -> list[Tensor]:
         """Move the learner's state to shared memory."""
+        if stray := self.learner.weights_without_optimizer():
+            raise Refused(
+                f"Workers share only the weights that make_optimizer trains, and {stray[0]} is not "
+                "among them. Hand it to make_optimizer, or freeze it."
+            )
         return [tensor.share_memory_().detach() for tensor in self.learner.shared_tensors()]  # type: ignore[no-untyped-call]
 
     @contextmanager

@@ -2,13 +2,14 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from pgzoo import tags
-from pgzoo.errors import RunFailed
+from pgzoo.errors import RunFailed, blame
 from pgzoo.learning.assembly import Assembly
 from pgzoo.parts import Runner
 from pgzoo.planning.plan import Plan
@@ -29,6 +30,7 @@ from pgzoo.runs.signals import DeferredSignals
 from pgzoo.runs.tally import Tally
 from pgzoo.runs.trainer import Report
 from pgzoo.seeds import own_streams
+from pgzoo.specs import PartSpec
 from pgzoo.storage.writer import RunWriter
 
 _SECONDS_BETWEEN_PROGRESS = 0.1
@@ -43,10 +45,11 @@ class Session:
         self.listeners = list(listeners)
         self.job = Job(plan)
         self.learner = self.job.learner
-        self.runner: Runner = Assembly(plan).part("runner")
+        self.runner: Runner = Assembly(plan, self.learner.parts).part("runner")
         self.tally = Tally()
         self._window = 20 if plan.provides(tags.REPLAY) else 100
         self._next_save = math.inf
+        self._listener_error: Exception | None = None
 
     def run(self, open_writer: Callable[[], RunWriter], saved: dict[str, Any]) -> Result:
         """Train from a checkpoint's state, or from the start if `saved` is empty.
@@ -58,8 +61,7 @@ class Session:
             stack.enter_context(own_streams())
             with closing(self.runner):
                 inexact = self._start(saved)
-                loggers = [Assembly(self.plan).build(spec) for spec in self.plan.loggers]
-                self.listeners += [stack.enter_context(closing(logger)) for logger in loggers]
+                self.listeners += [stack.enter_context(self._logger(s)) for s in self.plan.loggers]
                 self.writer = stack.enter_context(closing(open_writer()))
                 with DeferredSignals() as signals:
                     self._emit(
@@ -68,11 +70,27 @@ class Session:
                     if inexact:
                         self._emit(Notice(f"This resume is inexact: {'; '.join(inexact)}."))
                     self._train(signals)
+                    self._raise_listener_error()
                     if signals.received is not None:
                         return self._finish(None, interrupted=True)
             if not self.tally.updates:
                 self._emit(Notice("The run ended before its first update. Raise --steps."))
             return self._finish(self._evaluate())
+
+    @contextmanager
+    def _logger(self, spec: PartSpec) -> Iterator[Listener]:
+        logger = Assembly(self.plan, self.learner.parts).build(spec)
+        blamed = partial(blame, RunFailed, f"The {spec.full_name} failed")
+
+        def listen(event: Event) -> None:
+            with blamed():
+                logger(event)
+
+        try:
+            yield listen
+        finally:
+            with blamed():
+                logger.close()
 
     def _start(self, saved: dict[str, Any]) -> list[str]:
         if saved:
@@ -80,13 +98,17 @@ class Session:
             self.tally = Tally(**saved["tally"])
         self.job.prepare(self._emit)
         # The trainers' state may hold a replay buffer, which should not stay in memory twice.
-        return self.runner.start(self.job, saved.pop("trainers", None))
+        inexact = self.runner.start(self.job, saved.pop("trainers", None))
+        saves_it = any(name.endswith("_extra_state") for name in saved.get("learner", ()))
+        if saved and self.job.fast.python_state and not saves_it:
+            inexact.append(f"{self.job.fast.python_state} is Python state, which was not saved")
+        return inexact
 
     def _train(self, signals: DeferredSignals) -> None:
         tally, options = self.tally, self.options
         first_step, next_progress = tally.steps, 0.0
         self._next_save = time.monotonic() + options["checkpoint_every"]
-        while not self._over() and signals.received is None:
+        while not self._over() and signals.received is None and self._listener_error is None:
             next_row, next_evaluation = self._next("log_every"), self._next("eval_every")
             self._count(self.runner.advance, min(next_row, next_evaluation))
             if tally.steps >= min(next_row, next_evaluation):
@@ -175,6 +197,7 @@ class Session:
         if not interrupted:
             self.writer.finish(result)
         self._emit(Finished(result))
+        self._raise_listener_error()
         return result
 
     def _emit(self, event: Event) -> None:
@@ -184,3 +207,10 @@ class Session:
                     listener(event)
                 except StopTraining:
                     self.tally.stopped_early = True
+                except Exception as error:
+                    self._listener_error = self._listener_error or error
+
+    def _raise_listener_error(self) -> None:
+        """It was held back until the run had been saved."""
+        if self._listener_error is not None:
+            raise self._listener_error

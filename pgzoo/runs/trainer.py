@@ -37,7 +37,7 @@ class Trainer:
         self.plan, self.learner = plan, learner = job.plan, job.learner
         options = plan.options
         GlobalGenerators.seed(derive_seed(options["seed"], Stream.ACTIONS, worker))
-        assembly = Assembly(plan)
+        assembly = Assembly(plan, learner.parts)
         self.feed: Feed = assembly.part("feed")
         self.explorer = assembly.part("explorer")
 
@@ -45,13 +45,15 @@ class Trainer:
             derive_seed(options["seed"], Stream.ENVS, worker, i) for i in range(options["envs"])
         ]
         cap = options["episode_cap"] if plan.provides(tags.WHOLE_EPISODES) else None
-        self.envs = make_batch(plan, seeds, cap)
         budget = (options["steps"] + workers - 1 - worker) // workers
-        self.collector = Collector(
-            plan, learner, self.envs, job.fast.act(learner.agent, self.explorer), budget
-        )
+        act, self._update = job.fast.act(learner.agent, self.explorer), job.fast.update(learner)
+        self.envs = make_batch(plan, seeds, cap)
+        try:
+            self.collector = Collector(plan, learner, self.envs, act, budget)
+        except BaseException:
+            self.close()
+            raise
         self.updates = 0
-        self._update = job.fast.update(learner)
         self._norms = [norm.numpy() for norm in learner.grad_norms]
         self._schedule = learner.schedule.numpy()
         self._anneal = options["lr_schedule"] == "linear"

@@ -5,11 +5,12 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+from pgzoo import tags
 from pgzoo.envs.source import Named
 from pgzoo.errors import Refused
 from pgzoo.learning.agent import Agent
 from pgzoo.learning.learner import Learner
-from pgzoo.names import match
+from pgzoo.names import match, user_path
 from pgzoo.options import Option
 from pgzoo.planning.plan import Plan
 from pgzoo.runs.evaluation import Evaluation, score
@@ -48,9 +49,11 @@ def evaluate(
     saved = SavedRun(run, "eval")
     code = {"env": env, "env_args": env_args, "wrappers": wrappers, "plugins": plugins}
     plan = saved.plan({**code, "seed": seed, "episode_cap": episode_cap})
+    if sample and not plan.provides(tags.STOCHASTIC_POLICY):
+        raise Refused(f"--sample would have no effect: the {plan.parts['policy']} has one action.")
     agent = load_learner(saved, plan, checkpoint).agent
     plan = rendering(plan, "human") if render else plan
-    with recording(plan, Path(video).expanduser()) if video else nullcontext(plan) as plan:
+    with recording(plan, user_path(video)) if video else nullcontext(plan) as plan:
         return score(plan, agent, count, sample)
 
 
@@ -66,7 +69,7 @@ def export(
     format = match(format or (Path(out).suffix[1:] if out else "") or "onnx", FORMATS, "format")
     saved = SavedRun(run, f"export --format {format}")
     agent = load_learner(saved, saved.plan({"plugins": plugins}, needs_env=False), checkpoint).agent
-    return export_agent(agent, format, Path(out or saved.path / f"policy.{format}").expanduser())
+    return export_agent(agent, format, user_path(out or saved.path / f"policy.{format}"))
 
 
 def load_learner(saved: SavedRun, plan: Plan, checkpoint: str) -> Learner:

@@ -1,7 +1,7 @@
 """Shows an agent at work: in a window, or in a video file."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from pgzoo.envs.source import close_quietly
 from pgzoo.errors import Refused
 from pgzoo.extras import require_extra
 from pgzoo.planning.plan import Plan
@@ -21,9 +22,8 @@ _DRAWN_WITH_PYGAME = ("gymnasium.envs.classic_control", "gymnasium.envs.toy_text
 
 def rendering(plan: Plan, mode: str, *wrappers: Any) -> Plan:
     """The plan with one environment, which renders in this mode."""
-    with closing(plan.env.make()) as env:
-        modes = env.metadata.get("render_modes", [])
-    if mode not in modes:
+    close_quietly(env := plan.env.make())
+    if mode not in env.metadata.get("render_modes", []):
         raise Refused(f"'{plan.env.name}' cannot render: its render_modes do not include '{mode}'.")
     if type(env.unwrapped).__module__.startswith(_DRAWN_WITH_PYGAME):
         require_extra("video", "Drawing this environment", "pygame")

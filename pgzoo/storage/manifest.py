@@ -1,7 +1,9 @@
 """The two files that describe a run: `config.toml` runs it again, `run.json` says what ran."""
 
+import ast
 import json
 import platform
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -35,7 +37,7 @@ def config_settings(plan: Plan) -> dict[str, Any]:
     settings = {
         "algo": plan.algo,
         "env": _as_text(env.given),
-        "env_args": [f"{key}={_as_json(value)}" for key, value in env.args.items()],
+        "env_args": [f"{key}={_as_literal(value)}" for key, value in env.args.items()],
         "wrappers": [_as_text(wrapper) for wrapper in env.given_wrappers],
         "plugins": [plugin.origin for plugin in plan.plugins if plugin.is_file],
         "loggers": [logger.name for logger in plan.loggers],
@@ -65,9 +67,9 @@ def _as_text(value: object) -> str:
     return value if isinstance(value, str) else PYTHON_OBJECT
 
 
-def _as_json(value: Any) -> str:
-    try:
-        text = json.dumps(value)
-    except (TypeError, ValueError):
-        return PYTHON_OBJECT
-    return text if json.loads(text) == value else PYTHON_OBJECT
+def _as_literal(value: Any) -> str:
+    for write, read in ((json.dumps, json.loads), (repr, ast.literal_eval)):
+        with suppress(TypeError, ValueError, SyntaxError):
+            if read(text := write(value)) == value:
+                return text
+    return PYTHON_OBJECT

@@ -1,6 +1,8 @@
 """Opens a run folder. It is data: nothing is imported just because the folder names it."""
 
 import json
+import os
+import re
 import shlex
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -9,12 +11,12 @@ from typing import Any
 
 from pgzoo.envs.spaces import Spaces
 from pgzoo.errors import Refused, blame
-from pgzoo.names import match
+from pgzoo.names import match, user_path
 from pgzoo.planning.config import PYTHON_OBJECT, normalise
 from pgzoo.planning.plan import Plan, make_plan
 from pgzoo.planning.request import Layer, Request
 from pgzoo.storage import checkpoint
-from pgzoo.storage.manifest import FORMAT, require_format
+from pgzoo.storage.manifest import FORMAT, config_settings, require_format
 from pgzoo.storage.space_data import describe_spaces, restore_spaces
 from pgzoo.storage.writer import checkpoint_path
 
@@ -26,10 +28,10 @@ class SavedRun:
     """`command` is what the user is doing with it, such as "resume", for the fixes in errors."""
 
     def __init__(self, path: str | Path, command: str) -> None:
-        self.path = Path(path).expanduser()
+        self.path = user_path(path)
         self._command = f"pgzoo {command} {shlex.quote(str(path))}"
-        if not (self.path / "run.json").is_file():
-            why = "it has no run.json" if self.path.is_dir() else "there is no such folder"
+        if not os.path.isfile(self.path / "run.json"):  # noqa: PTH113 (Path's may raise)
+            why = "it has no run.json" if os.path.lexists(self.path) else "there is no such folder"
             raise Refused(f"'{path}' is not a pgzoo run: {why}.")
         with blame(Refused, f"'{self.path / 'run.json'}' is damaged"):
             self._manifest = json.loads((self.path / "run.json").read_bytes())
@@ -55,6 +57,17 @@ class SavedRun:
         plan = make_plan(request, None if needs_env else self._spaces)
         self._require_same_spaces(plan.spaces)
         return plan
+
+    def require_same_task(self, plan: Plan) -> None:
+        """Code that is named again may have moved, but must be the same environment."""
+        then, now = self.config.settings, config_settings(plan)
+        for key in ("env", "env_args", "wrappers", "native_envs"):
+            old, new = (_without_folders(settings.get(key, [])) for settings in (then, now))
+            if old != new and PYTHON_OBJECT not in f"{old}{new}":
+                raise Refused(
+                    f"This run was trained with {key} = {old}, not {new}. Its config and metrics "
+                    "would no longer describe it, so start a new run."
+                )
 
     def command(self, needs_env: bool = True) -> str:
         """The whole command line, with the code that must be named again."""
@@ -134,3 +147,7 @@ class SavedRun:
 
 def _is_code(value: object) -> bool:
     return ":" in str(value) or value == PYTHON_OBJECT
+
+
+def _without_folders(value: object) -> str:
+    return re.sub(r"[^'\"=]*[/\\](?=[^/\\]+\.py:)", "", str(value))

@@ -31,8 +31,11 @@ def checkpoint_path(run: Path, name: str) -> Path:
 
 def require_unused(path: Path) -> None:
     """Refuse a place that holds anything but the debris of a run that never began."""
-    debris = (_LOCK, ".config.toml.partial")
-    if path.is_file() or (path.is_dir() and any(p.name not in debris for p in path.iterdir())):
+    with blame(Refused, "Cannot use this --out"):
+        names = {child.name for child in path.iterdir()} if path.is_dir() else set()
+        debris = {_LOCK, "run.json", ".run.json.partial", ".config.toml.partial"}
+        taken = path.is_file() or bool(names - (debris if _LOCK in names else set()))
+    if taken:
         resume = " To continue it, use pgzoo resume." if (path / "run.json").exists() else ""
         raise Refused(f"'{path}' already exists, and is not empty. Choose another --out.{resume}")
 
@@ -80,9 +83,9 @@ class RunWriter:
 
     def __init__(self, path: Path, plan: Plan, log_sizes: Mapping[str, int]) -> None:
         self.path = path
-        replace_text(path / "config.toml", config_text(plan))
-        if not (path / "run.json").exists():
+        if not (path / "config.toml").exists():
             replace_text(path / "run.json", manifest_text(plan))
+        replace_text(path / "config.toml", config_text(plan))
         with writing(path):
             (path / "checkpoints").mkdir(exist_ok=True)
             self._logs = {name: (path / name).open("ab", buffering=0) for name in LOGS}

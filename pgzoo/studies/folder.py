@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from pgzoo.errors import Refused, blame
+from pgzoo.names import user_path
 from pgzoo.planning.config import Settings, read_toml
 from pgzoo.storage.files import replace_text
 from pgzoo.storage.manifest import require_format
@@ -36,7 +37,7 @@ class Entry:
 
 class StudyFolder:
     def __init__(self, path: str | Path) -> None:
-        self.path = Path(path).expanduser()
+        self.path = user_path(path)
         self.entries: list[Entry] = []
         self.skipped: list[Skipped] = []
         if (self.path / INDEX).is_file():

@@ -9,7 +9,7 @@ from rich.console import RenderableType
 
 from pgzoo import tags
 from pgzoo.errors import Refused
-from pgzoo.names import flag
+from pgzoo.names import flag, user_path
 from pgzoo.options import Option
 from pgzoo.planning.config import CODE_SETTINGS, normalise
 from pgzoo.planning.plan import Plan
@@ -104,7 +104,7 @@ def gradients(
     if len(cells) > MOST_ESTIMATORS:
         raise Refused(f"These are {len(cells)} estimators, and the limit is {MOST_ESTIMATORS}.")
     origin = cells[0].plan.env.name if run is None else Path(run).resolve().name
-    folder = default_path("gradients", origin) if out is None else Path(out).expanduser()
+    folder = default_path("gradients", origin) if out is None else user_path(out)
     require_output_folder(folder)
 
     from pgzoo.studies.gradient_views import gradient_files

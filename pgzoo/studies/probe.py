@@ -36,7 +36,7 @@ class FrozenPolicy:
         count = max(options["envs"], _EPISODES_AT_ONCE)
         seeds = [derive_seed(options["seed"], Stream.EVALUATION, i) for i in range(count)]
         self._envs = make_batch(plan, seeds, options["episode_cap"])
-        act = learner.agent.acting(Assembly(plan).part("explorer"))
+        act = learner.agent.acting(Assembly(plan, learner.parts).part("explorer"))
 
         def collector(owner: Learner) -> Collector:
             return Collector(plan, owner, self._envs, act, _NO_BUDGET)

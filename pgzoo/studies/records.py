@@ -13,7 +13,7 @@ import gymnasium as gym
 import numpy as np
 
 from pgzoo.errors import Refused, blame
-from pgzoo.names import dashed
+from pgzoo.names import dashed, user_path
 from pgzoo.planning.config import PYTHON_OBJECT, Settings, read_toml
 from pgzoo.specs import KINDS
 from pgzoo.storage.manifest import FORMAT, require_format
@@ -61,7 +61,7 @@ class Records:
     def find(cls, paths: Iterable[str | Path]) -> "Records":
         """Everything in these runs, studies and folders of them."""
         records = cls()
-        found = [folder for path in paths for folder in _search(Path(path).expanduser())]
+        found = [folder for path in paths for folder in _search(user_path(path))]
         if len(found) > MAX_RUNS:
             raise Refused(f"There are {len(found):,} runs here, and the limit is {MAX_RUNS:,}.")
         for folder in sorted(found, key=lambda folder: not (folder / INDEX).is_file()):

@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 
 from pgzoo.errors import Refused
-from pgzoo.names import dashed
+from pgzoo.names import dashed, user_path
 from pgzoo.studies import figures
 from pgzoo.studies.columns import Sheet, figure, sheet_of, title_of
 from pgzoo.studies.findings import FIGURE_NAMES, Findings, Ranking
@@ -29,9 +29,9 @@ def report(*folders: str | Path, out: str | Path | None = None, solved_at: Any =
     """
     if not folders:
         raise Refused("Name the runs or studies to report on.")
-    first = Path(folders[0]).expanduser()
+    first = user_path(folders[0])
     study = first if len(folders) == 1 and (first / INDEX).is_file() else None
-    path = (study or Path()) / REPORT if out is None else Path(out).expanduser()
+    path = (study or Path()) / REPORT if out is None else user_path(out)
     require_output_folder(path)
     findings = Findings(Records.find(folders), solved_at)
     if not findings.rows:

@@ -12,7 +12,7 @@ from pgzoo import Option, Recipe, Refused, RunFailed
 from pgzoo.registry import Registry
 from pgzoo.scaffold import write_plugin
 from pgzoo.specs import ALL_KINDS
-from tests.helpers import plan_for, quick
+from tests.helpers import plan_for, quick, trainer_for
 
 EXAMPLES = Path(__file__).parents[2] / "plugins/examples"
 ESTIMATOR = """
@@ -192,3 +192,40 @@ def test_the_matrix_of_parts_and_algorithms(pgzoo_cli):
         for entry in pgzoo_cli("list", "advantages", "--matrix", "--json").json
     }
     assert (fits["n-step"]["a3c"], fits["gae"]["a3c"], fits["gae"]["ddpg"]) == ("own", "fits", "no")
+
+
+def test_an_explorer_gets_the_live_policy():
+    @pgzoo.register("explorer", "curious", provides=[pgzoo.tags.SAMPLED_ACTIONS])
+    class Curious:
+        def __init__(self, policy):
+            self.policy = policy
+
+    trainer = trainer_for(explorer="curious")
+    assert trainer.explorer.policy is trainer.learner.agent.policy
+
+
+def test_workers_refuse_weights_that_they_cannot_share():
+    @pgzoo.register("advantage", "learned")
+    class Learned(nn.Linear):
+        def __init__(self):
+            super().__init__(1, 1)
+
+        def forward(self, rollout, value, next_value):
+            return rollout.reward, rollout.reward
+
+    with pytest.raises(Refused, match=r"advantage\.weight is not among them"):
+        quick("a3c", advantage="learned")
+
+
+def test_a_failing_logger_is_named_and_the_run_is_saved():
+    @pgzoo.register("logger", "flaky")
+    class Flaky:
+        def __call__(self, event):
+            assert not isinstance(event, pgzoo.Metrics)
+
+        def close(self):
+            pass
+
+    with pytest.raises(RunFailed, match="logger 'flaky' of the plugin 'script' failed"):
+        quick(logger="flaky", out="run")
+    assert pgzoo.load("run").act([0, 0, 0, 0]) in (0, 1)

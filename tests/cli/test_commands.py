@@ -81,7 +81,13 @@ def test_json_is_alone_on_stdout_whatever_the_environment_prints(runner, pgzoo_p
         "run", *FAULTY, "fault=print", "--runner", runner, "--json"
     ).communicate()
     assert json.loads(output)["steps"] == 400
-    assert "noise from C" in errors
+    assert "noise from Python" in errors
+
+
+def test_sigterm_during_the_last_evaluation_is_not_blamed_on_the_environment(pgzoo_process):
+    flags = ["fault=terminate", "--env-arg", "at=60", "--eval-episodes", 200]
+    process = pgzoo_process("run", *FAULTY, *flags)
+    assert "Error" not in process.communicate()[1] and process.returncode == 143
 
 
 def test_help_follows_the_parts_chosen(pgzoo_cli):

@@ -14,6 +14,7 @@ import pgzoo
 from pgzoo import Refused, tags
 from pgzoo.registration import loading_plugin
 from pgzoo.runs.job import Job
+from pgzoo_plugins.policies.categorical import CategoricalPolicy
 from tests.helpers import plan_for, quick
 
 CALLS = {"count": 0}
@@ -62,6 +63,11 @@ def replaces_a_buffer(self, reward):
     return self.total
 
 
+def assigns_to_data(self, reward):
+    self.total.data = self.total + 1
+    return self.total
+
+
 def closure():
     count = 0
 
@@ -80,6 +86,7 @@ STATEFUL = {
     "advantage.array": counts_in_an_array,
     "defaults": counts_in_a_default,
     "advantage.total": replaces_a_buffer,
+    "parts.advantage.total": assigns_to_data,
     "gain.count": closure(),
     "advantage.ticks": lambda self, reward: 1 + next(self.ticks) // 5,
     "advantage.generator": lambda self, reward: 1 + (self.generator.random() < 0.01),
@@ -136,7 +143,7 @@ def test_tensor_state_and_random_numbers_are_traced_exactly(gain, with_gain, cap
 def test_a_part_can_ask_to_run_eagerly(with_gain, capsys):
     with_gain(lambda self, reward: 1, provides=[tags.EAGER_ONLY])
     quick(advantage="mine")
-    assert "advantage 'mine' says so" in capsys.readouterr().err
+    assert "advantage 'mine' says that" in capsys.readouterr().err
 
 
 def digest(algo, **settings):
@@ -161,3 +168,23 @@ def test_without_a_compiler_auto_runs_eagerly_and_on_refuses(monkeypatch):
     with pytest.raises(Refused, match=r"no C\+\+ compiler"):
         quick(compile="on")
     assert not Path("runs").exists()
+
+
+@pytest.mark.parametrize("algo", ["a2c", "reinforce"])
+def test_acting_sees_what_an_update_changes_in_python(algo, with_gain):
+    @pgzoo.register("policy", "cooling", provides=[tags.STOCHASTIC_POLICY])
+    class Cooling(CategoricalPolicy):
+        sharpness = 1
+
+        def forward(self, observation):
+            self.sharpness += 50 * torch.is_grad_enabled()
+            return super().forward(observation) * self.sharpness
+
+    traced, plain = (quick(algo, policy="cooling", envs=2, trace=trace) for trace in (True, False))
+    assert traced.weights_sha256 == plain.weights_sha256
+
+
+def test_resume_says_that_python_state_was_lost(with_gain, capsys):
+    with_gain(counts_in_an_attribute)
+    pgzoo.resume(quick(advantage="mine").run_dir, 500)
+    assert "inexact: parts.advantage.calls is Python state" in capsys.readouterr().err

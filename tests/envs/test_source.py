@@ -36,12 +36,12 @@ def test_a_module_that_registers_an_id(tmp_path, monkeypatch):
 
 
 def test_env_args_are_data_and_never_code():
-    args = ["a=1e3", "b=True", "c=[1, 2]", "d=__import__('os')", "e = x=y", "f=None"]
+    args = ["a=1e3", "b=TRUE", "c=(1, .5)", "d=__import__('os')", "e = x=y", "f=None"]
     parsed = plan_for(env=lambda **_: Counter(), env_arg=args).env.args
     assert parsed == {
         "a": 1000,
         "b": True,
-        "c": [1, 2],
+        "c": (1, 0.5),
         "d": "__import__('os')",
         "e": "x=y",
         "f": None,
@@ -62,6 +62,7 @@ ONE = Counter()
         ({"env": Counter, "env_arg": "colour=red"}, "unexpected keyword argument 'colour'"),
         ({"env": Counter, "env_arg": "length"}, "KEY=VALUE"),
         ({"env": Counter, "wrapper": "ClipActoin"}, "Did you mean 'ClipAction'"),
+        ({"env": Counter, "wrapper": "NormalizeObservation"}, "Remove NormalizeObservation"),
         ({"env": dict}, "not a gymnasium.Env"),
         ({"env": gym.Env}, "must set observation_space"),
         ({"env": ONE}, "not an instance"),
@@ -80,6 +81,9 @@ class Loose(Counter):
     def reset(self, seed=None):
         self.np_random, self.index = np.random.RandomState(seed), 0
         return [0], {}
+
+    def close(self):
+        del self.index  # which only a reset has made
 
     def step(self, action):
         self.index += 1

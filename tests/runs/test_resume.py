@@ -9,7 +9,7 @@ import pytest
 
 from pgzoo import Metrics, Refused, resume
 from pgzoo.storage import checkpoint
-from tests.helpers import SYNC_RECIPES, metric_rows, quick, wait_until
+from tests.helpers import ENV_FILE, SYNC_RECIPES, metric_rows, quick, wait_until
 from tests.tiny_envs import Counter
 
 
@@ -123,8 +123,15 @@ class Unrepeatable(Counter):
         return np.random.default_rng().random(1, np.float32)
 
 
-def test_an_environment_that_does_not_replay_is_reported(capsys):
-    env = partial(Unrepeatable, length=7)
+class UnrepeatableReward(Counter):
+    def step(self, action):
+        observation, _, *rest = super().step(action)
+        return observation, np.random.default_rng().random(), *rest
+
+
+@pytest.mark.parametrize("kind", [Unrepeatable, UnrepeatableReward])
+def test_an_environment_that_does_not_replay_is_reported(kind, capsys):
+    env = partial(kind, length=7)
     assert resume(quick("a2c", env).run_dir, 800, env=env).steps == 800
     assert "inexact: 8 of the environments did not replay" in capsys.readouterr().err
 
@@ -140,3 +147,26 @@ def test_two_writers_cannot_share_a_run():
 def test_a_moved_run_resumes():
     shutil.move(quick().run_dir, "else where")
     assert resume("else where", 500).steps == 500
+
+
+@pytest.mark.parametrize(
+    "change", [{"env": "CartPole-v0"}, {"env_args": "sutton_barto_reward=TRUE"}]
+)
+@pytest.mark.filterwarnings("ignore:.*out of date")
+def test_a_run_cannot_change_its_task(change):
+    with pytest.raises(Refused, match="This run was trained with env"):
+        resume(quick().run_dir, 800, **change)
+
+
+def test_an_environments_file_may_move():
+    quick(env=f"{ENV_FILE}:Counter", out="run")
+    shutil.copy(ENV_FILE, ENV_FILE.name)
+    assert resume("run", 500, env=f"{ENV_FILE.name}:Counter").steps == 500
+
+
+def test_an_ended_run_with_no_checkpoints_keeps_its_metrics():
+    rows = metric_rows(quick(out="run").run_dir)
+    shutil.rmtree("run/checkpoints")
+    with pytest.raises(Refused, match="its checkpoints are gone"):
+        resume("run")
+    assert metric_rows("run") == rows
