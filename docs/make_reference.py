@@ -51,7 +51,7 @@ def described(name, item):
             for p in inspect.signature(item).parameters.values()
             if p.name != "self"
         ]
-        parameters = str(inspect.Signature(kept))
+        parameters = re.sub(r"<function (\w+) at \w+>", r"\1", str(inspect.Signature(kept)))
     text = inspect.cleandoc(item.__doc__ or "")
     text = "" if text.startswith(f"{name}(") else re.sub(r"\s+", " ", text)
     return f"`{name}{parameters}`{': ' if text else ''}{text}"

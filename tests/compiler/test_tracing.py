@@ -86,7 +86,7 @@ STATEFUL = {
     "advantage.array": counts_in_an_array,
     "defaults": counts_in_a_default,
     "advantage.total": replaces_a_buffer,
-    "parts.advantage.total": assigns_to_data,
+    "at advantage.total": assigns_to_data,
     "gain.count": closure(),
     "advantage.ticks": lambda self, reward: 1 + next(self.ticks) // 5,
     "advantage.generator": lambda self, reward: 1 + (self.generator.random() < 0.01),
@@ -187,4 +187,4 @@ def test_acting_sees_what_an_update_changes_in_python(algo, with_gain):
 def test_resume_says_that_python_state_was_lost(with_gain, capsys):
     with_gain(counts_in_an_attribute)
     pgzoo.resume(quick(advantage="mine").run_dir, 500)
-    assert "inexact: parts.advantage.calls is Python state" in capsys.readouterr().err
+    assert "inexact: advantage.calls is Python state" in capsys.readouterr().err
