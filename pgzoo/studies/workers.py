@@ -15,6 +15,8 @@ from pgzoo.processes import Channel, WorkerPool
 from pgzoo.runs.events import Event, Metrics, Notice, Progress, Result, StopTraining
 from pgzoo.studies.tasks import Task, perform
 
+_LAST_TASKS_PER_CORE = 8
+
 
 @dataclass(frozen=True)
 class Failed:
@@ -48,6 +50,7 @@ class LocalWorkers:
         self._started = 0
         self._waiting: list[Task] = []
         self._running: dict[int, Task] = {}
+        self._seconds: dict[bytes, float] = {}  # that each plan's latest run took
 
     def submit(self, task: Task) -> None:
         self._waiting.append(task)
@@ -61,6 +64,8 @@ class LocalWorkers:
                     message = Failed(str(message))
                 if isinstance(message, Failed):
                     self._pool.restart(index)  # whatever broke must not reach the next run
+                if isinstance(message, Result):
+                    self._seconds[task.packed_plan] = message.train_seconds
                 if isinstance(message, Result | Failed):
                     del self._running[index]
                 yield task, message
@@ -75,6 +80,9 @@ class LocalWorkers:
 
     def _fill_cores(self) -> None:
         """A task that wants more cores than there are gets the machine to itself."""
+        if len(self._waiting) <= _LAST_TASKS_PER_CORE * self.cores:
+            # The long ones first, so that the short ones fill the gaps and the cores end together.
+            self._waiting.sort(key=lambda task: -self._seconds.get(task.packed_plan, math.inf))
         while (free := self.cores - sum(task.cores for task in self._running.values())) > 0:
             task = next((t for t in self._waiting if min(t.cores, self.cores) <= free), None)
             if task is None:

@@ -130,6 +130,15 @@ def test_runs_never_take_more_cores_than_there_are():
     assert finished == 5
 
 
+def test_the_last_runs_go_longest_first():
+    short, long = (Task.of(plan_for("a2c", steps=n, hidden=8), Path()) for n in (1, 3000))
+    with closing(LocalWorkers(1)) as workers:
+        for index, task in enumerate([short, long] * 3):
+            workers.submit(replace(task, folder=Path(str(index)).absolute()))
+        order = [news.steps for _, news in workers.news() if isinstance(news, Result)]
+    assert order == [1, 3000, 3000, 3000, 1, 1]
+
+
 def test_a_run_can_be_asked_to_stop():
     with closing(LocalWorkers(1)) as workers:
         workers.submit(Task.of(plan_for("a2c", steps=10**12, compile="off"), Path("run")))
