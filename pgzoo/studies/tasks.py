@@ -43,7 +43,7 @@ def perform(task: Task, listeners: Sequence[Listener] = ()) -> Result:
     folder = task.folder
     state = {}
     with locked(make_folder(plan, folder)):
-        if (folder / "run.json").exists():
+        if (folder / "config.toml").exists():
             saved = SavedRun(folder, "resume")
             state = saved.read(name) if (name := saved.checkpoint_name("latest")) else {}
         sizes = state.get("log_sizes", {})
