@@ -20,7 +20,8 @@ def test_the_tutorial_builds_the_example():
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_links_lead_somewhere_and_slow_commands_parse(page):
+def test_links_lead_somewhere_and_slow_commands_parse(page, monkeypatch):
+    monkeypatch.chdir(ROOT)  # commands may name the repository's files
     for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
         assert (page.parent / target).exists(), target
     slow = "".join(code for language, code in blocks(page) if language == "sh")
