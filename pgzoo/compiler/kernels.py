@@ -125,13 +125,20 @@ def _forms(
             yield partial(getattr(Tensor, name), *args, **kwargs)
     elif name in ("clone", "_to_copy"):
         yield partial(results[0].copy_, args[0])
+    elif name == "rsub" and not kwargs and len(args) == 2 and not isinstance(args[1], Tensor):
+        yield partial(
+            torch.sub, torch.tensor(args[1], dtype=results[0].dtype), args[0], out=results[0]
+        )
     elif name == "relu":
         yield partial(torch.clamp_min, args[0], 0, out=results[0])  # relu's own `out` allocates
     elif name in ("zeros", "zeros_like", "new_zeros", "ones", "ones_like", "new_ones"):
         yield partial(results[0].fill_, name.count("ones"))
     else:
-        if hasattr(torch, name):
-            yield partial(getattr(torch, name), *args, **kwargs, out=results[0])
+        binding = getattr(torch, name, None) or getattr(
+            torch.linalg, name.removeprefix("linalg_"), None
+        )
+        if binding is not None:
+            yield partial(binding, *args, **kwargs, out=results[0])
         packet = getattr(torch.ops.aten, name)
         if "grad_input" in packet.overloads():
             yield partial(packet.grad_input, *args, **kwargs, grad_input=results[0])

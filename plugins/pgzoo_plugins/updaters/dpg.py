@@ -33,7 +33,7 @@ class DeterministicPolicyGradient(Updater):
         with torch.no_grad():
             next_action = _act(self.target_policy, batch.next_observation)
             next_q = _q(self.target_critic, batch.next_observation, next_action)
-            target = batch.reward.add(next_q.masked_fill(batch.terminated, 0), alpha=self.gamma)
+            target = batch.reward.add(next_q * ~batch.terminated, alpha=self.gamma)
         value_loss = mse_loss(_q(self.critic, batch.observation, batch.action), target)
         self.critic_optimizer.minimize(value_loss)
 
