@@ -133,9 +133,9 @@ def main() -> int:
 
     report.machine(args.peers_python)
     report.paragraph(
-        f"Medians of {args.repeats} interleaved runs. Steps/s leaves out start-up, compilation "
-        "and the replay warm-up; the process time includes them. RSS is the peak of the largest "
-        "process, and PSS the peak sum over all processes, compilers included."
+        f"Medians of {args.repeats} interleaved runs, and one with a cold cache. Steps/s leaves "
+        "out start-up, compilation and the replay warm-up; the process time includes them. RSS is "
+        "the peak of the largest process, and PSS the peak sum over all, compilers included."
     )
     failed = False
     for row in args.rows:
@@ -148,7 +148,8 @@ def main() -> int:
         with tempfile.TemporaryDirectory() as cache:
             # Taking turns spreads any drift in the machine's speed over everybody.
             for seed in range(args.repeats):
-                for entry in (entry for entry in entries if not entry.failed):
+                # One cold run will do: compiling takes far longer than the rest of a row.
+                for entry in (e for e in entries if not (e.failed or (seed and e.name == "cold"))):
                     try:
                         run = measure(entry, seed, args.peers_python, Path(cache))
                         check_updates(run, work)
