@@ -1,11 +1,9 @@
 from . import tags as tags
 from .checks.api import check as check, check_env as check_env
+from .envs.actions import ActionLayout as ActionLayout
 from .envs.batch import EnvBatch as EnvBatch
-from .envs.spaces import (
-    ActionLayout as ActionLayout,
-    ObservationLayout as ObservationLayout,
-    Spaces as Spaces,
-)
+from .envs.observations import ObservationLayout as ObservationLayout, image_axes as image_axes
+from .envs.spaces import Spaces as Spaces
 from .errors import PgzooError as PgzooError, Refused as Refused, RunFailed as RunFailed
 from .extras import require_extra as require_extra
 from .hookspecs import hookimpl as hookimpl
@@ -14,6 +12,8 @@ from .learning.credit import assign_credit as assign_credit
 from .learning.layers import linear as linear, tanh as tanh
 from .learning.optimizer import MakeOptimizer as MakeOptimizer, Optimizer as Optimizer
 from .learning.rollout import (
+    Minibatch as Minibatch,
+    Replayed as Replayed,
     Rollout as Rollout,
     Transitions as Transitions,
     discounted_sum as discounted_sum,
@@ -27,11 +27,14 @@ from .parts import (
     Distribution as Distribution,
     Explorer as Explorer,
     Feed as Feed,
+    MinibatchUpdater as MinibatchUpdater,
     Network as Network,
     Policy as Policy,
     Runner as Runner,
+    Trunk as Trunk,
     Updater as Updater,
 )
+from .planning.plan import Plan as Plan
 from .processes import Channel as Channel, WorkerPool as WorkerPool
 from .registration import register as register, register_recipe as register_recipe
 from .runs.api import resume as resume, train as train

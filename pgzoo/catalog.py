@@ -6,7 +6,7 @@ from typing import Any
 from pgzoo.errors import Refused
 from pgzoo.options import Option
 from pgzoo.planning.config import normalise
-from pgzoo.planning.mix import ACTION_TAGS, Mix
+from pgzoo.planning.mix import ACTION_TAGS, Mix, spaces_for
 from pgzoo.planning.presets import presets
 from pgzoo.registry import Plugin, Registry
 from pgzoo.specs import PartSpec, Recipe
@@ -75,7 +75,7 @@ def describe_fit(part: PartSpec, registry: Registry) -> Entry:
     """For each recipe: whether the part is its "own", "fits" in place of its own, or does not."""
     fits = {}
     for recipe in registry.recipes():
-        mixes = [Mix(registry, recipe, {}, space_tags) for space_tags in ACTION_TAGS.values()]
+        mixes = [Mix(registry, recipe, {}, space_tags) for space_tags in spaces_for(part)]
         own = any(mix.works() and mix.parts().get(part.kind) == part for mix in mixes)
         fitting = any(mix.with_part(part).works() for mix in mixes)
         fits[recipe.name] = "own" if own else "fits" if fitting else "no"

@@ -34,7 +34,29 @@ class Distribution(Protocol):
         """`[…]`, summed over the action's elements."""
 
 
+class Trunk(nn.Module, ABC):
+    """Layers that the policy and the critics share. They learn at the policy's rate.
+
+    Features that leave it must still end with the `observations.mask_size` that came in last.
+    """
+
+    memory_size = 0
+    """How many numbers it carries from step to step. They are 0 when an episode begins."""
+    horizon = 1
+    """The most steps that a gradient flows back through the memory."""
+
+    @abstractmethod
+    def forward(self, features: Tensor) -> Tensor:
+        """The work that needs no memory, on `[…, features]`."""
+
+    def recall(self, embedded: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        """With a memory: `forward`'s output `[N, …]` → the features, and the next memory."""
+        raise NotImplementedError
+
+
 class Network(Protocol):
+    """If it has a `trunk` attribute, then its modules take the features that this `Trunk` gives."""
+
     def __call__(self, outputs: int, extra_inputs: int = 0, gain: float = 1.0) -> nn.Module:
         """A new module that maps `[…, features + extra_inputs]` to `[…, outputs]`.
 
@@ -87,10 +109,15 @@ class Baseline(nn.Module, ABC):
 
 
 class Updater(nn.Module, ABC):
+    period = 1
+    phase = 0
+    """The count of updates modulo `period`, set by the core. `forward` may branch on it."""
+
     @abstractmethod
     def forward(self, batch: Any) -> Mapping[str, Tensor]:
         """Hand the batch's losses to `Optimizer.minimize`, and return scalars to log.
 
+        A result may instead have a value for each sample, for the feed to `review`.
         Do not call `backward`, read tensors back to Python, or branch on their values.
         """
 
@@ -99,9 +126,23 @@ class Updater(nn.Module, ABC):
         return {}
 
 
+class MinibatchUpdater(Updater):
+    """Learns from each rollout for some `epochs`: `forward` is called on shuffled `Minibatch`es."""
+
+    epochs: int
+    batch_size: int
+
+    @abstractmethod
+    def begin(self, rollout: Rollout) -> Mapping[str, Tensor]:
+        """See the whole rollout first. It runs as plain Python, with gradients turned off.
+
+        Results of `[T, B, …]` become the minibatches' `notes`, and scalars are logged.
+        """
+
+
 class Feed(ABC):
     shape: tuple[int, ...] | None = None
-    """`(T, B)` of its usual `Rollout`, `(N,)` of its `Transitions`, or None if that varies."""
+    """`(T, B)` of its usual `Rollout`, `(N,)` of its `Replayed` batch, or None if that varies."""
 
     steps_per_update: float | None = None
     """Environment steps for each batch, if known."""
@@ -109,6 +150,9 @@ class Feed(ABC):
     @abstractmethod
     def batches(self, collector: "Collector") -> Iterator[Transitions]:
         """Collect once, and yield the batches to learn from. Each is used before the next."""
+
+    def review(self, results: Mapping[str, Tensor]) -> None:  # noqa: B027
+        """Is given what the updater returned for the latest batch."""
 
     def state_dict(self) -> dict[str, Any]:
         return {}

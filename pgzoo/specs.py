@@ -45,6 +45,8 @@ class PartSpec:
     requires: Collection[str] = ()
     uses: Collection[str] = ()
     """The kinds of part that this one calls, beyond those that every run has."""
+    ignores: Collection[str] = ()
+    """Options of every run that have no effect with this part, and so are refused."""
     reference: str = ""
     default: bool = False
     """Chosen, if it fits the environment, when neither user nor recipe names one of its kind."""
@@ -53,7 +55,7 @@ class PartSpec:
     plugin: str = field(default="", repr=False)
 
     def __post_init__(self) -> None:
-        for name in ("options", "provides", "requires", "uses"):
+        for name in ("options", "provides", "requires", "uses", "ignores"):
             value = getattr(self, name)
             object.__setattr__(
                 self, name, (value,) if isinstance(value, str | Option) else (*value,)

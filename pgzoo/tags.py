@@ -7,19 +7,27 @@ Each is a noun phrase, because refusals quote it: "The advantage 'gae' needs <ta
 DISCRETE_ACTIONS = "discrete actions"
 CONTINUOUS_ACTIONS = "continuous actions"
 BOUNDED_ACTIONS = "finite action bounds"
+MIXED_ACTIONS = "actions with discrete and continuous elements"
+IMAGES = "an image in the observation"
 
 STOCHASTIC_POLICY = "a stochastic policy"
 DETERMINISTIC_POLICY = "a deterministic policy"
+REPARAMETERISED = "a policy whose samples carry a gradient"
+ACTION_VALUES = "a policy of action values"
 SAMPLED_ACTIONS = "actions sampled from the policy"
 
 FRESH_ROLLOUTS = "fresh rollouts"
 WHOLE_EPISODES = "whole episodes"
 REPLAY = "replayed transitions"
+TD_ERRORS = "an updater that reports each sample's td_error"
+SHARED_STARTS = "groups of episodes that share a start"
 
 VALUE_FUNCTION = "a learned value function"
 FULL_RETURNS = "whole episodes or a learned value function"
 BOOTSTRAP = "an estimate that bootstraps"
+ONE_LEARNER = "weights that no other process changes"
 
 # The core looks for these.
 WORKER_PROCESSES = "worker processes"
 EAGER_ONLY = "a step that cannot be compiled"
+LAG_CORRECTION = "a correction for a policy that has moved on"

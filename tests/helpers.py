@@ -10,7 +10,9 @@ from pgzoo.registry import Registry
 
 ENV_FILE = Path(__file__).with_name("tiny_envs.py")
 RECIPES = [recipe.name for recipe in Registry().recipes() if recipe.plugin == "builtin"]
-SYNC_RECIPES = [name for name in RECIPES if name != "a3c"]
+SYNC_RECIPES = [name for name in RECIPES if name not in ("a3c", "impala")]
+FROM_REPLAY = ["ddpg", "td3", "sac", "dqn"]
+CONTINUOUS_ONLY = ["spg", "ddpg", "td3", "sac"]
 
 
 def plan_for(algo="a2c", env=None, **settings):
@@ -24,8 +26,10 @@ def trainer_for(algo="a2c", env=None, **settings):
 def quick(algo="a2c", env=None, **settings):
     """A short run with a small network."""
     small = {"steps": 400, "hidden": 8, "eval_episodes": 2, "preset": "none"}
-    if algo == "ddpg":
+    if algo in FROM_REPLAY:
         small |= {"warmup_steps": 100, "batch_size": 16, "updates_per_step": 0.25}
+    elif algo in ("ppo", "trpo"):
+        small |= {"rollout_steps": 16, "batch_size": 24, "epochs": 2}
     return train(algo, env, **small | settings)
 
 

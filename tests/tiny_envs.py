@@ -8,7 +8,7 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary
 
 
 class Counter(gym.Env):
@@ -55,7 +55,7 @@ class Spaced(gym.Env):
 
     def step(self, action):
         assert self.action_space.contains(action), action
-        assert action.dtype == self.action_space.dtype
+        assert getattr(action, "dtype", None) == self.action_space.dtype
         self.actions.append(action)
         self.index += 1
         return self.observation_space.sample(), self.np_random.random(), False, self.index == 4, {}
@@ -124,3 +124,77 @@ class Faulty(Counter):
             case "die":
                 os.kill(os.getpid(), signal.SIGKILL)
         return observation, reward, *rest
+
+
+class Corridor(gym.Env):
+    """A cue shows at the first step only, and must be repeated at the last. Chance gets 0.5."""
+
+    observation_space, action_space = Box(-1, 1, (2,)), Discrete(2)
+
+    def __init__(self, length=6):
+        self.length = length
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cue, self.index = int(self.np_random.integers(2)), 0
+        return np.float32([2 * self.cue - 1, 0]), {}
+
+    def step(self, action):
+        self.index += 1
+        over = self.index == self.length
+        observation = np.float32([0, self.index == self.length - 1])
+        return observation, float(over and action == self.cue), over, False, {}
+
+
+class Catch(gym.Env):
+    """Move a paddle under a falling ball, from pixels. A catch pays 1; chance gets about 0.2."""
+
+    observation_space, action_space = Box(0, 255, (10, 10, 1), np.uint8), Discrete(3)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.ball, self.paddle, self.height = int(self.np_random.integers(5)), 2, 0
+        return self.draw(), {}
+
+    def step(self, action):
+        self.paddle, self.height = min(4, max(0, self.paddle + action - 1)), self.height + 1
+        over = self.height == 4
+        return self.draw(), float(over and self.paddle == self.ball), over, False, {}
+
+    def draw(self):
+        cells = np.zeros((5, 5, 1), np.uint8)
+        cells[self.height, self.ball], cells[4, self.paddle] = 255, 128
+        return cells.repeat(2, 0).repeat(2, 1)
+
+
+class Doors(gym.Env):
+    """Four times, the last open door pays 1. Trying a locked one is an error."""
+
+    action_space = Discrete(4, start=1)
+
+    def __init__(self, source="info", spoil=lambda mask: mask):
+        self.source, self.spoil = source, spoil
+        self.observation_space = Box(0, 4, (1,))
+        if source == "observation":
+            self.observation_space = Dict(clock=Box(0, 4, (1,)), action_mask=MultiBinary(4))
+        if source == "method":
+            self.action_masks = lambda: self.mask
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.index = 0
+        return self.observe()
+
+    def step(self, action):
+        assert self.mask[action - 1], "that door is locked"
+        self.index += 1
+        reward = float(action == np.flatnonzero(self.mask)[-1] + 1)
+        observation, info = self.observe()
+        return observation, reward, False, self.index == 4, info
+
+    def observe(self):
+        mask = self.np_random.permutation(np.int8([0, 0, 1, 1])) * (self.index < 4)
+        self.mask, clock = self.spoil(mask), np.float32([self.index])
+        if self.source == "observation":
+            return {"clock": clock, "action_mask": self.mask}, {}
+        return clock, {"action_mask": self.mask} if self.source == "info" else {}

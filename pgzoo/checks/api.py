@@ -42,7 +42,12 @@ _BY_KIND: dict[str, list[Check]] = {
     "updater": [*_UPDATE, updates.termination_and_truncation, *_TRAINS],
     "algorithm": [*_UPDATE, updates.termination_and_truncation, *_TRAINS],
     "policy": [other_kinds.log_prob_matches_samples, *_UPDATE, *_TRAINS],
-    "network": [other_kinds.rows_stay_apart, *_UPDATE, *_TRAINS],
+    "network": [
+        other_kinds.rows_stay_apart,
+        other_kinds.learning_sees_what_acting_saw,
+        *_UPDATE,
+        *_TRAINS,
+    ],
     "explorer": [other_kinds.explores_as_declared, *_TRAINS],
     "target-sync": [other_kinds.target_follows_online, *_TRAINS],
     "feed": [other_kinds.only_true_transitions, *_TRAINS],

@@ -2,14 +2,19 @@
 
 import time
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
+import torch
 
 from pgzoo.checks.findings import Fault, Warn
 from pgzoo.envs.batch import LoopBatch
+from pgzoo.envs.leaves import Array
 from pgzoo.envs.source import EnvSource
-from pgzoo.envs.spaces import Array
+from pgzoo.learning.scaling import ActionDecoder
+from pgzoo.learning.uniform import uniform_actions
 from pgzoo.planning.mix import Mix
 from pgzoo.registry import Registry
 from pgzoo.runs.player import Player
@@ -25,14 +30,16 @@ class EnvUnderTest:
     def batch(self, count: int = 1) -> LoopBatch:
         return LoopBatch(self.source, self.source.read_spaces(), range(count), None)
 
-    def wander(self, envs: LoopBatch, steps: int, seed: int = 0) -> tuple[Player, list[Array]]:
-        """Take random actions. Returns the player, and each step's observation and reward."""
+    def wander(self, envs: LoopBatch, steps: int) -> tuple[Player, list[Array]]:
+        """Take random legal actions. Returns the player, and each step's observation and reward."""
         player, seen = Player(envs, self.source.name, _no_policy), []
-        space, deadline = envs.envs[0].action_space, time.monotonic() + _MOST_SECONDS
-        space.seed(seed)
-        while player.steps < steps and time.monotonic() < deadline:
-            player.apply(np.stack([space.sample() for _ in envs.envs]), range(envs.count))
-            seen.append(np.append(envs.next_observation, envs.reward))
+        decoder, deadline = ActionDecoder(envs.spaces.actions), time.monotonic() + _MOST_SECONDS
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(0)
+            while player.steps < steps and time.monotonic() < deadline:
+                actions = decoder(uniform_actions(envs.spaces, envs.observation))
+                player.apply(actions.numpy(), range(envs.count))
+                seen.append(np.append(envs.next_observation, envs.reward))
         return player, seen
 
     def fitting_recipes(self) -> list[str]:
@@ -46,7 +53,8 @@ def _no_policy(*_: Any) -> Any:
 
 def spaces_are_supported(subject: EnvUnderTest) -> str:
     spaces = subject.source.read_spaces()
-    return f"{spaces.observations.size} features, {spaces.actions.space}"
+    mask = f", masked by {spaces.masks.name}" if spaces.masks else ""
+    return f"{spaces.observations.size} features, {spaces.actions.space}{mask}"
 
 
 def steps_are_well_formed(subject: EnvUnderTest) -> str:
@@ -57,17 +65,23 @@ def steps_are_well_formed(subject: EnvUnderTest) -> str:
 
 
 def observations_lie_in_their_space(subject: EnvUnderTest) -> None:
-    with closing(subject.source.make()) as env:
-        env.action_space.seed(0)
-        observation, _ = env.reset(seed=0)
-        for _ in range(100):
-            if not env.observation_space.contains(observation):
-                raise Warn(
-                    f"{observation!r} is outside {env.observation_space}, in value or dtype."
-                )
-            observation, _, terminated, truncated, _ = env.step(env.action_space.sample())
-            if terminated or truncated:
-                observation, _ = env.reset()
+    outside: list[str] = []
+
+    class Watched(gym.ObservationWrapper[Any, Any, Any]):
+        def reset(self, **arguments: Any) -> Any:
+            observation, info = self.env.reset(**arguments)
+            return self.observation(observation), info
+
+        def observation(self, observation: Any) -> Any:
+            if not self.observation_space.contains(observation):
+                outside.append(f"{observation!r} is outside {self.observation_space}")
+            return observation
+
+    source = replace(subject.source, wrappers=(*subject.source.wrappers, Watched))
+    with closing(LoopBatch(source, subject.source.read_spaces(), [0], None)) as envs:
+        subject.wander(envs, 100)
+    if outside:
+        raise Warn(f"{outside[0]}, in value or dtype.")
 
 
 def episodes_end(subject: EnvUnderTest) -> str:

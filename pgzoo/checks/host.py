@@ -7,24 +7,26 @@ from typing import Any
 
 from pgzoo import tags
 from pgzoo.checks.findings import Fault
-from pgzoo.checks.tasks import Clock
+from pgzoo.checks.tasks import Clock, in_spaces
 from pgzoo.learning.assembly import Assembly
 from pgzoo.learning.learner import Learner
 from pgzoo.learning.rollout import Transitions
 from pgzoo.learning.trials import EPISODES_SHAPE, random_rows, trial_batch
 from pgzoo.names import keyword
-from pgzoo.planning.mix import ACTION_TAGS, Mix
+from pgzoo.planning.mix import Mix, spaces_for
 from pgzoo.planning.plan import Plan, make_plan
 from pgzoo.planning.request import Request
 from pgzoo.registry import Registry
 from pgzoo.runs.api import train_plan
+from pgzoo.runs.compilation import Update
 from pgzoo.runs.events import Result
 from pgzoo.seeds import own_streams
 from pgzoo.specs import KINDS, PartSpec, Recipe
 
 # Batch dimensions are primes that no other dimension has, so a broadcast shows in a shape.
 _SMALL = {"envs": 7, "rollout_steps": 5, "batch_size": 13, "hidden": (16,), "warmup_steps": 70}
-_SHORT = {"steps": 700, "updates_per_step": 0.1, "eval_episodes": 0, "compile": "off", "threads": 1}
+_SHORT = {"steps": 700, "updates_per_step": 0.1, "epochs": 2, "eval_episodes": 0}
+_PLAIN = {"compile": "off", "threads": 1}
 
 
 @dataclass(frozen=True)
@@ -36,14 +38,14 @@ class Host:
     def plan(self, task: Any = Clock, **wishes: Any) -> Plan:
         """A wish for an option that the mix lacks is dropped."""
         mix, known = self.mix, self.mix.options()
-        settings = {k: v for k, v in (_SMALL | _SHORT | wishes).items() if k in known}
+        settings = {k: v for k, v in (_SMALL | _SHORT | _PLAIN | wishes).items() if k in known}
         settings |= {keyword(kind): name for kind, name in mix.named.items()}
         settings |= {
             "algo": mix.recipe.name,
             "preset": "none",
             "loggers": [p.name for p in mix.loggers],
         }
-        settings["env"] = partial(task, tags.CONTINUOUS_ACTIONS in mix.space_tags)
+        settings["env"] = partial(in_spaces, task, mix.space_tags)
         if self.entry.kind == "vector-env":
             settings |= {"env": self.entry.name, "envs": 11}
         return make_plan(Request(settings, registry=mix.registry))
@@ -66,11 +68,16 @@ class Host:
             return trial_batch(self.learner().agent, shape)
 
 
+def learn(learner: Learner, batch: Transitions, update: Update | None = None) -> None:
+    """All the updates that a trainer would make from a batch."""
+    for piece in learner.split(batch)[1]:
+        (update or learner.forward)(piece)
+        learner.updater.phase = (learner.updater.phase + 1) % learner.updater.period
+
+
 def find_host(entry: PartSpec | Recipe, registry: Registry, compile: bool) -> Host:
     recipes = [entry] if isinstance(entry, Recipe) else registry.recipes()
-    mixes = [
-        Mix(registry, recipe, {}, space) for recipe in recipes for space in ACTION_TAGS.values()
-    ]
+    mixes = [Mix(registry, recipe, {}, space) for recipe in recipes for space in spaces_for(entry)]
     if isinstance(entry, PartSpec) and entry.kind == "logger":
         mixes = [replace(mix, loggers=[entry]) for mix in mixes]
     elif isinstance(entry, PartSpec) and entry.kind in KINDS:

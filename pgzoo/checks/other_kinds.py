@@ -59,14 +59,24 @@ def explores_as_declared(host: Host) -> None:
 
 def rows_stay_apart(host: Host) -> None:
     module = Assembly(host.plan()).part("network")(3, extra_inputs=1)
-    features = torch.randn(5, 7, 3)
+    features = torch.randn(5, 7, host.learner().prepare(host.batch()).observation.shape[-1] + 1)
     together, alone = module(features), module(features[1, :2])
     if together.shape != (5, 7, 3):
-        raise Fault(f"[5, 7, 3] gave {list(together.shape)}, where [5, 7, 3] was expected.")
+        shapes = f"{list(features.shape)} gave {list(together.shape)}"
+        raise Fault(f"{shapes}, where [5, 7, 3] was expected.")
     if not torch.allclose(together[1, :2], alone, atol=1e-5):
         raise Fault(
             "A row's output depends on the rest of its batch, so acting and learning differ."
         )
+
+
+def learning_sees_what_acting_saw(host: Host) -> None:
+    with closing(Trainer(Job(host.plan()))) as trainer, torch.no_grad():
+        for length in (3, 41):  # the second begins inside an episode
+            rollout = trainer.learner.prepare(trainer.collector.segment(length))
+        output = trainer.learner.agent.policy(rollout.observation)
+    if not torch.allclose(output, rollout.policy_output, rtol=1e-3, atol=1e-5):
+        raise Fault("With the same weights, the policy's output differs from when it acted.")
 
 
 def target_follows_online(host: Host) -> None:

@@ -1,10 +1,13 @@
 """Tiny environments whose right answers are known."""
 
+from collections.abc import Collection
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Box, Discrete, Tuple
+
+from pgzoo import tags
 
 Step = tuple[Any, float, bool, bool, dict[str, Any]]
 
@@ -49,3 +52,32 @@ class Clock(_Task):
             truncated,
             {},
         )
+
+
+class _Pictured(gym.ObservationWrapper[Any, Any, Any]):
+    """Each value is the brightness of a stripe."""
+
+    def __init__(self, task: _Task) -> None:
+        super().__init__(task)
+        self.observation_space = Box(0, 255, (12, 12), np.uint8)
+
+    def observation(self, observation: Any) -> Any:
+        return np.tile((50 * (1 + observation)).astype(np.uint8).repeat(6), (12, 1))
+
+
+class _Mixed(gym.ActionWrapper[Any, Any, Any]):
+    """A switch and a dial each give half of the answer."""
+
+    def __init__(self, task: _Task) -> None:
+        super().__init__(task)
+        self.action_space = Tuple([Discrete(2), task.action_space])
+
+    def action(self, action: Any) -> Any:
+        return (2 * action[0] - 1 + action[1]) / 2
+
+
+def in_spaces(task: type[_Task], space_tags: Collection[str]) -> gym.Env[Any, Any]:
+    """The task, with spaces that have these tags."""
+    env: Any = task(continuous=tags.DISCRETE_ACTIONS not in space_tags)
+    env = _Mixed(env) if tags.MIXED_ACTIONS in space_tags else env
+    return _Pictured(env) if tags.IMAGES in space_tags else env

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from pgzoo import tags
 from pgzoo.checks.findings import Fault, Skip
-from pgzoo.checks.host import Host
+from pgzoo.checks.host import Host, learn
 from pgzoo.compiler.program import tensors_among
 from pgzoo.learning.rollout import Rollout, Transitions
 from pgzoo.seeds import own_streams
@@ -16,17 +16,19 @@ from pgzoo.torch_private import OperatorHook
 
 def inputs_left_unchanged(host: Host) -> None:
     learner = host.learner()
-    batch = learner.prepare(host.batch())
+    batch = learner.prepare(next(iter(learner.split(host.batch())[1])))
     before = [tensor.clone() for tensor in batch.tensors()]
     learner.updater(batch)
-    for name, old, new in zip(batch.__match_args__, before, batch.tensors(), strict=True):
+    names = [*batch.__match_args__, *getattr(batch, "notes", ())]
+    for name, old, new in zip(names, before, batch.tensors(), strict=True):
         if not torch.equal(old, new):
             raise Fault(f"It changed the batch's {name} in place.")
 
 
 def no_accidental_broadcast(host: Host) -> None:
     learner, batch = host.learner(), host.batch()
-    sizes = {*batch.reward.shape, batch.reward.numel()} - {1}
+    shape = batch.reward.shape
+    sizes = {*shape, shape.numel(), learner.pieces_of(shape)[1]} - {1}
 
     def inspect(operator: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         result = operator(*args, **kwargs)
@@ -40,14 +42,14 @@ def no_accidental_broadcast(host: Host) -> None:
         return result
 
     with OperatorHook(inspect):
-        learner(batch)
+        learn(learner, batch)
 
 
 def gradient_reaches_every_weight(host: Host) -> None:
     learner, batch = host.learner(), host.batch()
     before = {n: p.detach().clone() for n, p in learner.named_parameters() if p.requires_grad}
     for _ in range(4):
-        learner(batch)
+        learn(learner, batch)
     for name, parameter in learner.named_parameters():
         if name in before and torch.equal(parameter, before[name]):
             raise Fault(f"{name} never changed. It is detached, unused, or in no optimizer.")
@@ -81,5 +83,5 @@ def _weights_after(host: Host, batch: Transitions) -> Tensor:
     learner = host.learner()
     with own_streams(0):
         for _ in range(2):
-            learner(batch)
+            learn(learner, batch)
     return torch.cat([parameter.detach().flatten() for parameter in learner.parameters()])

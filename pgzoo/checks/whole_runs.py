@@ -8,7 +8,7 @@ import torch
 
 from pgzoo import tags
 from pgzoo.checks.findings import Fault, Skip, Warn
-from pgzoo.checks.host import Host
+from pgzoo.checks.host import Host, learn
 from pgzoo.checks.tasks import Recall
 from pgzoo.compiler.program import NotCompilable
 from pgzoo.learning.assembly import Assembly
@@ -40,7 +40,7 @@ def shapes_and_dtypes(host: Host) -> str:
     return f"in {plan.algo}, with {', '.join(plan.spaces.tags & _ACTIONS)}"
 
 
-_ACTIONS = {tags.DISCRETE_ACTIONS, tags.CONTINUOUS_ACTIONS}
+_ACTIONS = {tags.DISCRETE_ACTIONS, tags.CONTINUOUS_ACTIONS, tags.MIXED_ACTIONS}
 
 
 def seeding(host: Host) -> None:
@@ -103,14 +103,12 @@ def _after_three_steps(plan: Plan, host: Host, fast: FastSteps) -> list[torch.Te
     learner.agent.encoder.load_state_dict(host.learner().agent.encoder.state_dict())
     if plan.provides(tags.WORKER_PROCESSES):
         learner.adopt(learner.copy_of_shared())
-    update, act = (
-        fast.update(learner),
-        fast.act(learner.agent, Assembly(plan, learner.parts).part("explorer")),
-    )
+    envs, explorer = plan.options["envs"], Assembly(plan, learner.parts).part("explorer")
+    update = fast.update(learner)
+    act = fast.act(learner.agent, explorer, learner.agent.blank_memory(envs))
     with own_streams(0):
         for _ in range(3):
-            update(batch)
-        envs = plan.options["envs"]
+            learn(learner, batch, update)
         acted = act(random_rows(learner.agent, (envs,)).numpy(), np.ones(envs, np.int64))
     return [*map(torch.tensor, acted), *learner.parameters(), *learner.buffers()]
 

@@ -79,7 +79,7 @@ def export_command(as_json: bool, **arguments: Any) -> None:
     rows = [
         ("File", exported.path),
         *((f"Input {name}", signature) for name, signature in exported.inputs.items()),
-        ("Output action", exported.output),
+        *((f"Output {name}", signature) for name, signature in exported.outputs.items()),
         ("Checked", f"within {exported.max_error:.1g} of the live policy"),
     ]
     console().print(table("Export", ["", ""], rows))

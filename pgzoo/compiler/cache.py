@@ -34,12 +34,13 @@ def packages_for(
     if all(map(_is_whole, paths)):
         return paths
     announce()
+    distinct = dict(zip(paths, programs, strict=True))  # an updater's phases may be alike
     with ExitStack() as stack:
-        for path in sorted(paths):
+        for path in sorted(distinct):
             stack.enter_context(FileLock(path.with_suffix(".lock")))
         builds = [
             stack.enter_context(_building(path, (program, threads, precision)))
-            for program, path in zip(programs, paths, strict=True)
+            for path, program in distinct.items()
             if not _is_whole(path)  # another run may have built it while this one waited
         ]
         for finish in builds:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import FrameType
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -20,6 +20,8 @@ from pgzoo.compiler.steps import RecordedStep
 from pgzoo.errors import describe
 from pgzoo.seeds import own_streams
 
+Result = TypeVar("Result")
+
 _OUTSIDE_WORLD = {"_io", "io", "time", "datetime", "_socket", "_random", "_queue", os.name}
 
 
@@ -27,20 +29,31 @@ def capture(
     name: str, step: Step, root: object, make_arguments: Callable[[], Sequence[Tensor]]
 ) -> Program:
     """`step` is really run, so its state under `root` must be a copy that can be spoiled."""
+    with _explained(name), own_streams(0):
+        arguments = make_arguments()
+        with _python_left_alone(root):
+            step(*arguments)
+        program = record(step, make_arguments(), tensors_in(reach(root)))
+        _compare(program, step, root, make_arguments())
+    return program
+
+
+def require_no_python_state(name: str, work: Callable[[], Result], root: object) -> Result:
+    """Do work that is not recorded, but shares its state with a step that is."""
+    with _explained(name), own_streams(0), _python_left_alone(root):
+        return work()
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
     try:
-        with own_streams(0):
-            arguments = make_arguments()
-            with _python_left_alone(root):
-                step(*arguments)
-            program = record(step, make_arguments(), tensors_in(reach(root)))
-            _compare(program, step, root, make_arguments())
+        yield
     except NotCompilable as error:
         raise NotCompilable(
             f"{name} cannot be traced, because {error}", error.python_state
         ) from error
     except Exception as error:
         raise NotCompilable(f"{name} failed on a trial batch with {describe(error)}") from error
-    return program
 
 
 def _compare(program: Program, step: Step, root: object, arguments: Sequence[Tensor]) -> None:

@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
+from pgzoo.envs.leaves import Array
+from pgzoo.envs.masks import Masked
 from pgzoo.envs.source import Env, EnvSource, close_quietly
-from pgzoo.envs.spaces import Array, Spaces
+from pgzoo.envs.spaces import Spaces
 from pgzoo.errors import Refused
 
 # An episode longer than this is not kept for replay, so that endless ones use bounded memory.
@@ -24,7 +27,7 @@ class EnvBatch(ABC):
 
     def __init__(self, spaces: Spaces, count: int) -> None:
         layout = spaces.observations
-        self.count = count
+        self.spaces, self.count = spaces, count
         self.observation = np.zeros((count, layout.width), layout.dtype)
         self.next_observation = np.zeros_like(self.observation)
         self.reward = np.zeros(count)
@@ -34,6 +37,10 @@ class EnvBatch(ABC):
     @abstractmethod
     def reset(self, indices: Sequence[int]) -> None:
         """Begin a new episode in these environments."""
+
+    def reset_with(self, seeds: Sequence[int]) -> None:
+        """Begin a new episode in the first environments, alike wherever two seeds are equal."""
+        raise Refused("This vector environment cannot repeat a start. Pass --no-native-envs.")
 
     @abstractmethod
     def step(self, actions: Array, active: Sequence[int]) -> list[int]:
@@ -64,13 +71,12 @@ class LoopBatch(EnvBatch):
         self, source: EnvSource, spaces: Spaces, seeds: Sequence[int], cap: int | None
     ) -> None:
         super().__init__(spaces, len(seeds))
-        self.envs: list[Env] = [source.make(cap) for _ in seeds]
+        self.envs: list[Env] = [_adapted(source.make(cap), spaces) for _ in seeds]
         if len({id(env.unwrapped) for env in self.envs}) < len(seeds):
             raise Refused(f"'{source.name}' must make a new environment each time it is called.")
-        self._seeds = seeds
+        self._seeds = list(seeds)
         self._pack = spaces.observations.pack
         self._rows, self._next_rows = list(self.observation), list(self.next_observation)
-        self._scalar_box = spaces.actions.space.shape == () and not spaces.actions.discrete
         # For each: how its episode began (None before its first, then a seed or a state).
         self._origins: list[int | dict[str, Any] | None] = [None] * len(seeds)
         self._histories: list[list[Any]] = [[] for _ in seeds]
@@ -87,6 +93,10 @@ class LoopBatch(EnvBatch):
             self._origins[index], self._histories[index] = origin, []
             self._totals[index] = 0
 
+    def reset_with(self, seeds: Sequence[int]) -> None:
+        self._seeds[: len(seeds)], self._origins[: len(seeds)] = seeds, [None] * len(seeds)
+        self.reset(range(len(seeds)))
+
     def step(self, actions: Array, active: Sequence[int]) -> list[int]:
         envs, pack, reward, histories = self.envs, self._pack, self.reward, self._histories
         if len(active) < self.count:
@@ -96,7 +106,7 @@ class LoopBatch(EnvBatch):
         sent = actions.copy()  # an environment may change its action in place
         ended = []
         for index in active:
-            result = envs[index].step(sent[index, ...] if self._scalar_box else sent[index])
+            result = envs[index].step(sent[index])
             if len(result) != 5:
                 raise TypeError(
                     "step() must return observation, reward, terminated, truncated, info"
@@ -126,8 +136,8 @@ class LoopBatch(EnvBatch):
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> list[int]:
-        space = self.envs[0].action_space
-        actions = state["actions"].view(space.dtype).reshape(-1, *space.shape or ())
+        layout = self.spaces.actions
+        actions = state["actions"].view(layout.dtype).reshape(-1, *layout.shape)
         episodes = np.split(actions, np.cumsum(state["lengths"])[:-1])
         lost = [
             index
@@ -153,14 +163,31 @@ class LoopBatch(EnvBatch):
         self._origins[index], self._histories[index] = origin, [a.tobytes() for a in actions]
         self._totals[index] = 0
         for action in actions.copy():
-            observation, reward, terminated, truncated, _ = env.step(
-                np.asarray(action) if self._scalar_box else action
-            )
+            observation, reward, terminated, truncated, _ = env.step(action)
             self._totals[index : index + 1] += np.asarray(reward, float).ravel()
             if terminated or truncated:
                 return False
         self._pack(observation, self._rows[index])
         return True
+
+
+class _Unpacking(gym.Wrapper[Any, Any, Any, Any]):
+    def __init__(self, env: Env, spaces: Spaces) -> None:
+        super().__init__(env)
+        self._unpack = spaces.actions.unpack
+
+    def reset(self, **arguments: Any) -> Any:
+        return self.env.reset(**arguments)  # Gymnasium's would add `options`, which some lack
+
+    def step(self, action: Any) -> Any:
+        return self.env.step(self._unpack(action))
+
+
+def _adapted(env: Env, spaces: Spaces) -> Env:
+    """The environment, taking the arrays that the agent sends and showing its action mask."""
+    if spaces.actions.nested or not (spaces.actions.shape or spaces.actions.discrete):
+        env = _Unpacking(env, spaces)
+    return Masked(env, spaces.masks) if spaces.masks else env
 
 
 def _generator(env: Env) -> Any:

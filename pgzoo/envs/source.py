@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -14,6 +15,9 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, get_env_id, load_env_creator
 
+from pgzoo.envs import atari
+from pgzoo.envs.actions import ActionLayout
+from pgzoo.envs.masks import find_mask_source
 from pgzoo.envs.spaces import Spaces
 from pgzoo.errors import Refused, blame
 from pgzoo.names import dashed, suggest
@@ -68,6 +72,8 @@ class EnvSource:
             wrappers = [_find_wrapper(w) if isinstance(w, str) else w for w in self.given_wrappers]
         if isinstance(given, str) and isinstance(maker, EnvSpec) and ":" not in given:
             given = maker.id
+        if isinstance(maker, EnvSpec) and atari.is_game(maker):
+            maker = partial(atari.make_game, maker)
         return replace(self, given=given, maker=maker, wrappers=tuple(wrappers))
 
     def make(self, cap: int | None = None) -> Env:
@@ -88,9 +94,14 @@ class EnvSource:
             env if cap is None or _has_wrapper(env, gym.wrappers.TimeLimit) else _Capped(env, cap)
         )
 
-    def read_spaces(self) -> Spaces:
+    def read_spaces(self, masks: bool = True) -> Spaces:
         env = self.make()
-        close_quietly(env)
+        try:
+            return self._spaces_of(env, masks)
+        finally:
+            close_quietly(env)
+
+    def _spaces_of(self, env: Env, masks: bool) -> Spaces:
         for name in ("observation_space", "action_space"):
             if not isinstance(getattr(env, name, None), gym.Space):
                 raise Refused(f"The environment '{self.name}' must set {name} to a space.")
@@ -100,7 +111,9 @@ class EnvSource:
                     f"Remove {wrapper.__name__} from '{self.name}'. Evaluation and the saved agent "
                     "would lack its statistics, and pgzoo scales observations and rewards itself."
                 )
-        return Spaces(env.observation_space, env.action_space)
+        maskable = masks and ActionLayout(env.action_space).counts
+        source = find_mask_source(env) if maskable else ""
+        return Spaces(env.observation_space, env.action_space, source)
 
 
 class _Capped(gym.Wrapper[Any, Any, Any, Any]):
@@ -155,6 +168,7 @@ def _find_maker(text: str) -> EnvSpec | Callable[..., Env]:
     if callable(member := members.get(name)):
         maker: Callable[..., Env] = member
         return maker
+    atari.register_games_for(name)
     ids = {dashed(key): spec for key, spec in gym.registry.items()}
     by_version = sorted(gym.registry.values(), key=lambda spec: spec.version or 0)
     latest = {dashed(get_env_id(spec.namespace, spec.name, None)): spec for spec in by_version}
@@ -164,7 +178,8 @@ def _find_maker(text: str) -> EnvSpec | Callable[..., Env]:
         hint = suggest(name, known) or " Give a Gymnasium id, module:Id or file.py:Class."
         raise Refused(f"Unknown environment '{text}'.{hint}")
     # pgzoo checks what environments return, so Gymnasium's checking wrappers only cost time.
-    return replace(spec, entry_point=_creator(spec), disable_env_checker=True, order_enforce=False)
+    spec = replace(spec, disable_env_checker=True, order_enforce=False)
+    return spec if atari.is_game(spec) else replace(spec, entry_point=_creator(spec))
 
 
 def _creator(spec: EnvSpec) -> Any:

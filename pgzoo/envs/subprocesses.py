@@ -7,8 +7,9 @@ from itertools import pairwise
 from typing import Any
 
 from pgzoo.envs.batch import EnvBatch, LoopBatch
+from pgzoo.envs.leaves import Array
 from pgzoo.envs.source import EnvSource
-from pgzoo.envs.spaces import Array, Spaces
+from pgzoo.envs.spaces import Spaces
 from pgzoo.errors import RunFailed, blame
 from pgzoo.processes import Channel, WorkerPool
 from pgzoo.seeds import GlobalGenerators
@@ -42,6 +43,9 @@ class SubprocessBatch(EnvBatch):
 
     def reset(self, indices: Sequence[int]) -> None:
         self._call([("reset", _within(share, indices)) for share in self._shares])
+
+    def reset_with(self, seeds: Sequence[int]) -> None:
+        self._call([("reset_with", seeds[share]) for share in self._shares])
 
     def step(self, actions: Array, active: Sequence[int]) -> list[int]:
         calls = [("step", actions[share], _within(share, active)) for share in self._shares]

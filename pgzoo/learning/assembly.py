@@ -55,7 +55,7 @@ class Assembly:
 
     def _arguments(self, spec: PartSpec, factory: Callable[..., Any]) -> Mapping[str, Any]:
         options = [option.name for option in (*RUN_OPTIONS, *spec.options)]
-        values = self._services | {name: self._plan.options[name] for name in options}
+        values = self._services | {k: v for k, v in self._plan.options.items() if k in options}
         kinds = [keyword(kind) for kind in ("policy", "network", *spec.uses) if kind != spec.kind]
         arguments = {}
         for name, parameter in inspect.signature(factory).parameters.items():

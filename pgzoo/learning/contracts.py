@@ -8,6 +8,7 @@ from torch import Tensor
 
 from pgzoo import tags
 from pgzoo.errors import Refused, describe
+from pgzoo.learning.agent import Agent
 from pgzoo.learning.assembly import Assembly
 from pgzoo.learning.learner import Learner
 from pgzoo.learning.rollout import Rollout
@@ -32,7 +33,8 @@ class _Broken(Exception):
 def verify_parts(plan: Plan, learner: Learner, shape: tuple[int, ...]) -> None:
     """Raises `Refused`. The learner is updated once, so it must be a spare."""
     _verify_acting(plan, learner)
-    batch = learner.prepare(trial_batch(learner.agent, shape))
+    raw = trial_batch(learner.agent, shape)
+    batch = learner.prepare(raw)
     if isinstance(batch, Rollout) and "baseline" in learner.parts:
         with _trying(plan, "baseline"), torch.no_grad():
             value = _expect(learner.parts["baseline"](batch), "a value", shape)
@@ -46,11 +48,13 @@ def verify_parts(plan: Plan, learner: Learner, shape: tuple[int, ...]) -> None:
             _expect(results[0], "an advantage", shape)
             _expect(results[1], "a target", shape)
     with _trying(plan, "updater"):
-        scalars = learner.updater(batch)
-        if not isinstance(scalars, Mapping):
-            raise _Broken(f"returned a {type(scalars).__name__}")
-        for name, scalar in scalars.items():
-            _expect(torch.as_tensor(scalar).float(), f"'{name}'", ())
+        piece = next(iter(learner.split(raw)[1]))
+        results = learner.updater(learner.prepare(piece))
+        if not isinstance(results, Mapping):
+            raise _Broken(f"returned a {type(results).__name__}")
+        for name, result in results.items():
+            if (result := torch.as_tensor(result)).shape != piece.reward.shape:
+                _expect(result.float(), f"'{name}'", ())
     if learner.target_sync is not None:
         with _trying(plan, "target-sync"):
             learner.target_sync()
@@ -62,6 +66,7 @@ def _verify_acting(plan: Plan, learner: Learner) -> None:
     features = agent.encoder(random_rows(agent, (envs,)))
     action = (envs, actions.size), torch.long if actions.discrete else torch.float32
     with _trying(plan, "network"):
+        features = _through_trunk(learner.agent, features)
         _expect(Assembly(plan).part("network")(3)(features), "an output", (envs, 3))
     with _trying(plan, "policy"):
         output = agent.policy(features)
@@ -75,6 +80,17 @@ def _verify_acting(plan: Plan, learner: Learner) -> None:
     with _trying(plan, "explorer"):
         explorer = Assembly(plan, learner.parts).part("explorer")
         _expect(explorer(distribution, torch.zeros(envs, dtype=torch.long)), "an action", *action)
+
+
+def _through_trunk(agent: Agent, encoded: Tensor) -> Tensor:
+    features, memory = agent.embed(encoded), agent.blank_memory(len(encoded))
+    if agent.trunk is not None and agent.memory_size:
+        features, after = agent.trunk.recall(features, memory)
+        _expect(after, "a memory", memory.shape)
+    mask = slice(-agent.spaces.observations.mask_size, None)
+    if mask.start and not torch.equal(features[:, mask], encoded[:, mask]):
+        raise _Broken("has a trunk that does not keep the action mask as its last features")
+    return features
 
 
 def _expect(

@@ -19,9 +19,11 @@ _WIDE_PRODUCT = 2**21  # multiplications
 _WIDE_LAYER = 2**14  # weights
 _LARGE_TANH = 2048  # elements
 
-# MKL, torch's default, leaves the widest vector units of AMD's CPUs idle. oneDNN uses them.
-_PREFER_ONEDNN = torch.backends.mkldnn.is_available() and "AMD" in str(  # type: ignore[no-untyped-call]
-    torch.cpu.get_capabilities().get("cpu_name")
+# MKL, torch's default, leaves the AVX-512 units of AMD's CPUs idle. oneDNN uses them.
+_PREFER_ONEDNN = (
+    torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
+    and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    and "AMD" in str(torch.cpu.get_capabilities().get("cpu_name"))
 )
 _precision = "fp32"
 

@@ -1,10 +1,11 @@
 """All that learns in a run, and the one step that changes it."""
 
 import hashlib
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -12,14 +13,18 @@ from torch import Tensor, nn
 from pgzoo.errors import Refused, blame
 from pgzoo.learning.agent import Agent
 from pgzoo.learning.assembly import Assembly
+from pgzoo.learning.minibatches import minibatch_shape, minibatches
 from pgzoo.learning.optimizer import Optimizer
-from pgzoo.learning.rollout import Rollout, Transitions
+from pgzoo.learning.recurrence import unroll
+from pgzoo.learning.rollout import Minibatch, Rollout, Transitions
 from pgzoo.learning.scaling import RewardScaler
 from pgzoo.learning.targets import TargetSync
 from pgzoo.names import keyword
-from pgzoo.parts import Updater
+from pgzoo.parts import MinibatchUpdater, Updater
 from pgzoo.planning.plan import Plan
 from pgzoo.seeds import Stream, derive_seed, own_streams
+
+Batch = TypeVar("Batch", bound=Transitions)
 
 
 class Learner(nn.Module):
@@ -31,12 +36,15 @@ class Learner(nn.Module):
         self._optimizers: list[Optimizer] = []
         assembly = Assembly(plan, make_optimizer=self._make_optimizer)
         with own_streams(derive_seed(options["seed"], Stream.WEIGHTS)):
-            policy, updater = assembly.part("policy"), assembly.part("updater")
+            trunk, policy = (
+                getattr(assembly.part("network"), "trunk", None),
+                assembly.part("policy"),
+            )
+            # The order gives each tensor its name in checkpoints: the first owner wins.
+            self.agent = Agent(plan.spaces, trunk, policy, options["scale_observations"])
+            updater = assembly.part("updater")
 
         self.parts = assembly.built
-
-        # The order gives each tensor its name in checkpoints: the first owner wins.
-        self.agent = Agent(plan.spaces, policy, options["scale_observations"])
         self.reward_scaler = RewardScaler()
         self.optimizers = nn.ModuleList(self._optimizers)
         self.target_sync: TargetSync | None = assembly.built.get("target-sync")
@@ -44,29 +52,67 @@ class Learner(nn.Module):
             if isinstance(part, nn.Module) and kind not in ("policy", "target-sync"):
                 self.add_module(keyword(kind), part)
         self.updater: Updater = updater
+        self._in_minibatches = isinstance(updater, MinibatchUpdater)
         if self.target_sync is not None:
             self.target_sync.bind()
 
+    def split(self, batch: Transitions) -> tuple[Mapping[str, Tensor], Iterable[Transitions]]:
+        """Begin on a feed's batch. Returns scalars to log, and the pieces that `forward` takes."""
+        if not self._in_minibatches:
+            return {}, (batch,)
+        updater = self.updater
+        assert isinstance(updater, MinibatchUpdater) and isinstance(batch, Rollout)
+        with torch.no_grad():
+            results = updater.begin(self.prepare(batch))
+        notes = {name: result for name, result in results.items() if result.dim()}
+        pieces = minibatches(batch, notes, updater.batch_size, self.agent.horizon, updater.epochs)
+        return {name: results[name] for name in results if name not in notes}, pieces
+
+    def pieces_of(self, shape: tuple[int, ...]) -> tuple[int, int]:
+        """How many pieces `split` makes of a batch of this shape, and the samples in each."""
+        updater = self.updater
+        if not isinstance(updater, MinibatchUpdater):
+            return 1, math.prod(shape)
+        length, count, per_epoch = minibatch_shape(shape, updater.batch_size, self.agent.horizon)
+        return updater.epochs * per_epoch, length * count
+
     def forward(self, batch: Transitions) -> Mapping[str, Tensor]:
-        """One update from raw experience. Returns the updater's scalars."""
-        scalars: Mapping[str, Tensor] = self.updater.forward(self.prepare(batch))
+        """One update from raw experience. Returns the updater's results."""
+        results: Mapping[str, Tensor] = self.updater.forward(self.prepare(batch))
         if self.target_sync is not None:
             self.target_sync.forward()
-        return scalars
+        return results
 
-    def prepare(self, batch: Transitions) -> Transitions:
-        """Raw experience in the agent's units."""
+    def prepare(self, raw: Batch) -> Batch:
+        """Raw experience as parts see it: in the agent's units, and through its trunk."""
         agent = self.agent
-        encode = agent.encoder.forward
-        batch = replace(
-            batch,
-            observation=encode(batch.observation),
-            next_observation=encode(batch.next_observation),
-            reward=self.reward_scaler.forward(batch.reward),
-        )
+        observation, memory = self._observe(raw)
+        batch = replace(raw, observation=observation, reward=self.reward_scaler.forward(raw.reward))
+        if not isinstance(raw, Minibatch):
+            batch.next_observation = self._observe_next(raw, memory)
         if isinstance(batch, Rollout):
+            if agent.memory_size:
+                batch.policy_output = batch.policy_output[..., : -agent.memory_size]
             batch.behaviour = agent.policy.distribution(batch.policy_output)
+            batch.observe_again = lambda: self._observe(raw)[0]
         return batch
+
+    def _observe(self, raw: Transitions) -> tuple[Tensor, Tensor | None]:
+        agent = self.agent
+        embedded = agent.embed(agent.encoder.forward(raw.observation))
+        if not agent.memory_size:
+            return embedded, None
+        assert isinstance(raw, Rollout) and agent.trunk is not None
+        return unroll(agent.trunk, embedded, raw.policy_output[..., -agent.memory_size :], raw.step)
+
+    @torch.no_grad()
+    def _observe_next(self, raw: Transitions, memory: Tensor | None) -> Tensor:
+        agent = self.agent
+        embedded = agent.embed(agent.encoder.forward(raw.next_observation))
+        if memory is None or agent.trunk is None:
+            return embedded
+        features, _ = agent.trunk.recall(embedded.flatten(0, 1), memory.flatten(0, 1))
+        return features.view(*raw.reward.shape, -1)
 
     def weights_sha256(self) -> str:
         digest = hashlib.sha256()
@@ -128,6 +174,9 @@ class Learner(nn.Module):
     def _make_optimizer(
         self, rates: Mapping[nn.Module, float], weight_decay: float = 0.0
     ) -> Optimizer:
+        trunk, policy = self.agent.trunk, self.agent.policy
+        if trunk is not None and policy in rates:
+            rates = {trunk: rates[policy], **rates}
         optimizer = Optimizer(
             rates,
             rule=self._options["optimizer"],

@@ -111,7 +111,8 @@ class Optimizer(nn.Module):
         self.register_buffer("rates", torch.cat(each_rate), persistent=False)
         self.register_buffer("count", torch.zeros((), dtype=torch.int64))
         self.rule = RULES[rule](len(self._local))
-        self._schedule = schedule
+        self.schedule = schedule
+        """Multiplies every rate. It falls from 1 to 0 under a linear `--lr-schedule`."""
         self._max_grad_norm = max_grad_norm
         self._weight_decay = weight_decay
         self.shared = False
@@ -120,8 +121,7 @@ class Optimizer(nn.Module):
 
     def minimize(self, loss: Tensor) -> None:
         """Take one step down the loss's gradient."""
-        gradients = torch.autograd.grad(loss, self.trained, materialize_grads=True)
-        gradient = torch_private.flatten(gradients)
+        gradient = self.gradient(loss)
         if self._weight_decay:
             gradient.add_(self._local, alpha=self._weight_decay)
         norm = self.grad_norm.copy_(torch.linalg.vector_norm(gradient))
@@ -129,8 +129,15 @@ class Optimizer(nn.Module):
             gradient.div_((norm / self._max_grad_norm).clamp_(min=1))
         direction = self.rule.forward(gradient)
         self.count.add_(1)
-        self.weights.addcmul_(direction, self.rates * self._schedule, value=-1)
+        self.weights.addcmul_(direction, self.rates * self.schedule, value=-1)
         self.pull()
+
+    def gradient(self, loss: Tensor, keep_graph: bool = False, twice: bool = False) -> Tensor:
+        """The loss's gradient, flat like `weights`. With `twice`, it can be differentiated."""
+        gradients = torch.autograd.grad(
+            loss, self.trained, None, keep_graph or twice, twice, materialize_grads=True
+        )
+        return torch_private.flatten(gradients)
 
     def pull(self) -> None:
         """In a worker, fetch what all workers have learned so far."""

@@ -1,8 +1,9 @@
 """Experience, as updaters and advantage estimators see it."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import torch
 from numpy.typing import NDArray
@@ -31,8 +32,12 @@ class Transitions:
     """The episode was cut short, and the next observation still has a value."""
 
     def tensors(self) -> list[Tensor]:
-        """The fields in order, from which `type(self)(*tensors)` makes the batch again."""
+        """The fields in order."""
         return [getattr(self, name) for name in self.__match_args__]
+
+    def like(self, tensors: Sequence[Tensor]) -> Self:
+        """A batch of this kind, from other `tensors()`."""
+        return type(self)(*tensors)
 
     @cached_property
     def arrays(self) -> list[NDArray[Any]]:
@@ -45,6 +50,20 @@ class Transitions:
 
 
 @dataclass
+class Replayed(Transitions):
+    """A sample from a replay buffer. A transition may span several steps, whose rewards it sums."""
+
+    discount: Tensor
+    """γ to the power of the steps that it spans."""
+    weight: Tensor
+    """Its weight in a loss, which undoes the bias of uneven sampling."""
+
+    def target(self, next_value: Tensor) -> Tensor:
+        """r + γⁿ V(s′), where a terminal state is worth 0."""
+        return torch.addcmul(self.reward, self.discount, next_value.masked_fill(self.terminated, 0))
+
+
+@dataclass
 class Rollout(Transitions):
     """Consecutive steps, each field `[T, B, …]`. A column may hold several episodes in a row."""
 
@@ -54,6 +73,8 @@ class Rollout(Transitions):
     """What the policy returned when it acted."""
     behaviour: "Distribution | None" = field(default=None, kw_only=True)
     """The distribution that `policy_output` describes."""
+    observe_again: Callable[[], Tensor] | None = field(default=None, kw_only=True)
+    """Gives `observation` as the network's trunk sees it now, after its weights have moved."""
 
     @cached_property
     def log_prob(self) -> Tensor:
@@ -69,6 +90,24 @@ class Rollout(Transitions):
         """
         ended = self.terminated | self.truncated
         return torch.cat((~ended[:-1], torch.zeros_like(ended[:1])))
+
+
+@dataclass
+class Minibatch(Rollout):
+    """Shuffled pieces of a rollout: single steps, or short sequences if the network has a memory.
+
+    Its `next_observation` is empty, because targets are built from the whole rollout.
+    """
+
+    notes: dict[str, Tensor] = field(kw_only=True)
+    """What `MinibatchUpdater.begin` noted for each of these steps."""
+
+    def tensors(self) -> list[Tensor]:
+        return [*super().tensors(), *self.notes.values()]
+
+    def like(self, tensors: Sequence[Tensor]) -> Self:
+        own = len(self.__match_args__)
+        return type(self)(*tensors[:own], notes=dict(zip(self.notes, tensors[own:], strict=True)))
 
 
 def discounted_sum(terms: Tensor, discounts: Tensor) -> Tensor:

@@ -2,19 +2,23 @@
 
 import math
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import torch
+from gymnasium.spaces import Box
 from torch import Tensor, nn
 
-from pgzoo.envs.spaces import ActionLayout, Array, ObservationLayout
+from pgzoo.envs.actions import ActionLayout
+from pgzoo.envs.leaves import Array
+from pgzoo.envs.observations import ObservationLayout
 
 _CLIP = 10.0
 _LARGEST_EXACT = 2.0**53
 
 
 class ObservationEncoder(nn.Module):
-    """Raw rows `[…, width]` → features: Box values standardised, discrete values one-hot."""
+    """Raw rows `[…, width]` → features: pixels in 0 to 1, Boxes standardised, the rest one-hot."""
 
     count: Tensor
     mean: Tensor
@@ -23,9 +27,11 @@ class ObservationEncoder(nn.Module):
     scale: Tensor
     hot_columns: Tensor
     hot_values: Tensor
+    pixel_scale: Tensor
 
     def __init__(self, layout: ObservationLayout, standardise: bool) -> None:
         super().__init__()
+        self._layout = layout
         self.continuous = size = layout.continuous
         self.standardise = standardise and size > 0
         self.register_buffer("count", torch.zeros((), dtype=torch.float64))
@@ -36,17 +42,36 @@ class ObservationEncoder(nn.Module):
         self.register_buffer("scale", torch.zeros(size))
         hot = [
             (column, value)
-            for leaf in layout.leaves
+            for leaf in layout.discrete
             if leaf.limits
-            for column, (low, high) in enumerate(zip(*leaf.limits, strict=True), leaf.columns.start)
+            for column, (low, high) in enumerate(zip(*leaf.limits, strict=True), leaf.start)
             for value in range(low, high + 1)
         ]
+        if layout.mask is not None:
+            hot += [(layout.mask.start + choice, 1) for choice in range(layout.mask_size)]
         self._has_discrete = bool(hot)
         columns, values = torch.tensor(hot, dtype=torch.int64).view(-1, 2).T.contiguous()
         self.register_buffer("hot_columns", columns, persistent=False)
         self.register_buffer("hot_values", values.float(), persistent=False)
+        brightest = torch.ones(layout.pixels)
+        for leaf in layout.images:
+            brightest[leaf.columns] = max(1, int(cast(Box, leaf.space).high.max()))
+        self.register_buffer("pixel_scale", 1 / brightest, persistent=False)
 
     def forward(self, row: Tensor) -> Tensor:
+        layout = self._layout
+        if not layout.pixels:
+            return self._encode_values(row)
+        rest = row[..., layout.values_start :]
+        values = rest.view(torch.float32) if rest.shape[-1] else None
+        return self.encode(row[..., : layout.pixels], values)
+
+    def encode(self, pixels: Tensor | None, values: Tensor | None) -> Tensor:
+        pieces = [] if pixels is None else [pixels.float().mul_(self.pixel_scale)]
+        pieces += [] if values is None else [self._encode_values(values)]
+        return torch.cat(pieces, -1) if len(pieces) > 1 else pieces[0]
+
+    def _encode_values(self, row: Tensor) -> Tensor:
         box = row[..., : self.continuous] if self._has_discrete else row
         if self.standardise:
             box = (box - self.shift).mul_(self.scale).clamp_(-_CLIP, _CLIP)
@@ -61,7 +86,8 @@ class ObservationEncoder(nn.Module):
         Each result is a weighted mean of an old and a new value, so that it stays sensible when
         two workers write at once.
         """
-        values = torch.from_numpy(rows[:, : self.continuous].astype(np.float64))
+        boxes = self._layout.values(rows)[:, : self.continuous]
+        values = torch.from_numpy(boxes.astype(np.float64))
         batch_mean = values.mean(0)
         batch_variance = (values - batch_mean).square_().mean(0)
         weight = min(1.0, len(rows) / float(self.count.add_(len(rows))))
@@ -111,15 +137,18 @@ class ActionDecoder(nn.Module):
     high: Tensor
     centre: Tensor
     reach: Tensor
+    whole: Tensor
 
     def __init__(self, layout: ActionLayout) -> None:
         super().__init__()
-        self._shape = (-1, *(layout.space.shape or ()))
-        self._dtype = torch.from_numpy(np.zeros(0, layout.space.dtype)).dtype
+        self._shape = (-1, *layout.shape)
+        self._dtype = torch.from_numpy(np.zeros(0, layout.dtype)).dtype
         self._discrete = layout.discrete
         self._from_zero = not layout.low.any()
-        self._rounded = not self._dtype.is_floating_point
-        constants = {"low": layout.low} if layout.discrete else self._box_constants(layout)
+        largest = _largest_whole_numbers(layout)
+        self._rounded = bool(np.isfinite(largest[len(layout.counts) :]).any())
+        self.register_buffer("whole", torch.tensor(np.isfinite(largest)), persistent=False)
+        constants = {"low": layout.low} if layout.discrete else _box_constants(layout, largest)
         exact = torch.float32 if self._dtype == torch.float32 else torch.float64
         for name, values in constants.items():
             tensor = torch.tensor(values, dtype=torch.int64 if layout.discrete else exact)
@@ -128,20 +157,31 @@ class ActionDecoder(nn.Module):
     def forward(self, action: Tensor) -> Tensor:
         if not self._discrete:
             action = torch.addcmul(self.centre, action, self.reach)
-            action = (action.round_() if self._rounded else action).clamp_(self.low, self.high)
+            action = action.round().where(self.whole, action) if self._rounded else action
+            action = action.clamp_(self.low, self.high)
         elif not self._from_zero:
             action = action + self.low
         return action.to(self._dtype).view(self._shape)
 
-    def _box_constants(self, layout: ActionLayout) -> dict[str, Array]:
-        low, high, bounded = layout.low, layout.high, layout.bounded
-        with np.errstate(invalid="ignore"):
-            # With one bound, start a unit inside it. With none, start at 0.
-            inside = np.where(np.isfinite(low), low + 1, np.where(np.isfinite(high), high - 1, 0))
-            centre = np.where(bounded, (low + high) / 2, inside)
-        # Half a unit more gives the end values of an integer Box as wide a share as the rest.
-        reach = np.where(bounded, (high - low) / 2 + 0.5 * self._rounded, 1)
-        if self._rounded:
-            largest = min(_LARGEST_EXACT, 2.0 ** (8 * self._dtype.itemsize - 1) - 1)
-            low, high = (np.nan_to_num(x, posinf=largest, neginf=-largest) for x in (low, high))
-        return {"low": low, "high": high, "centre": centre, "reach": reach}
+
+def _largest_whole_numbers(layout: ActionLayout) -> Array:
+    """For each element, what its integer dtype holds exactly; infinity if it is a float."""
+    largest = np.full(layout.size, np.inf)
+    for leaf in layout.leaves:
+        if (dtype := np.dtype(leaf.space.dtype)).kind != "f":
+            largest[leaf.columns] = min(_LARGEST_EXACT, 2.0 ** (8 * dtype.itemsize - 1) - 1)
+    return largest
+
+
+def _box_constants(layout: ActionLayout, largest: Array) -> dict[str, Array]:
+    low, high = layout.low, layout.high
+    bounded = [False] * len(layout.counts) + layout.bounded
+    with np.errstate(invalid="ignore"):
+        # With one bound, start a unit inside it. With none, start at 0.
+        inside = np.where(np.isfinite(low), low + 1, np.where(np.isfinite(high), high - 1, 0))
+        centre = np.where(bounded, (low + high) / 2, inside)
+    centre[: len(layout.counts)] = low[: len(layout.counts)]  # an index counts from the first value
+    # Half a unit more gives the end values of an integer Box as wide a share as the rest.
+    reach = np.where(bounded, (high - low) / 2 + 0.5 * np.isfinite(largest), 1)
+    low, high = np.where(np.isinf(low), -largest, low), np.where(np.isinf(high), largest, high)
+    return {"low": low, "high": high, "centre": centre, "reach": reach}

@@ -1,16 +1,19 @@
 """Made-up experience, on which parts are tried before they meet an environment."""
 
+import math
 from dataclasses import fields
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from pgzoo.learning.agent import Agent, sampled
-from pgzoo.learning.rollout import Rollout, Transitions
+from pgzoo.learning.agent import Agent, greedy, sampled
+from pgzoo.learning.learner import Learner
+from pgzoo.learning.rollout import Replayed, Rollout, Transitions
 
 # Stands in for the shape of a feed whose batches vary: whole episodes, end to end.
 EPISODES_SHAPE = (35, 1)
+_SMALL = 256  # samples
 
 
 def blank_rollout(agent: Agent, shape: tuple[int, ...]) -> Rollout:
@@ -18,7 +21,7 @@ def blank_rollout(agent: Agent, shape: tuple[int, ...]) -> Rollout:
     layout = agent.spaces.observations
     row = torch.from_numpy(np.zeros((1, layout.width), layout.dtype))
     with torch.no_grad():
-        output, action, _ = agent(row, torch.zeros(1))
+        output, action, _ = agent(row, torch.zeros(1), greedy, agent.blank_memory(1))
 
     def like(example: Tensor) -> Tensor:
         return example.new_zeros(*shape, *example.shape[1:])
@@ -30,19 +33,23 @@ def blank_rollout(agent: Agent, shape: tuple[int, ...]) -> Rollout:
 def random_rows(agent: Agent, shape: tuple[int, ...]) -> Tensor:
     layout = agent.spaces.observations
     rows = torch.from_numpy(np.zeros((*shape, layout.width), layout.dtype))
+    rows[..., : layout.pixels].random_()
+    values = layout.values(rows.numpy())
     for leaf in layout.leaves:
         if leaf.limits is not None:
-            rows[..., leaf.columns] = torch.from_numpy(leaf.limits[0])
-    box = rows[..., : layout.continuous]
-    box.normal_() if rows.is_floating_point() else box.random_()
+            values[..., leaf.columns] = leaf.limits[leaf is layout.mask]
+    if layout.continuous:
+        box = torch.from_numpy(values[..., : layout.continuous])
+        box.normal_() if box.is_floating_point() else box.random_()
     return rows
 
 
 def trial_batch(agent: Agent, shape: tuple[int, ...]) -> Transitions:
-    """Random raw experience: a `Rollout` for a shape `(T, B)`, or `Transitions` for `(N,)`."""
+    """Random raw experience: a `Rollout` for a shape `(T, B)`, or `Replayed` for `(N,)`."""
     observation, following = random_rows(agent, shape), random_rows(agent, shape)
     with torch.no_grad():
-        acted = agent(observation.flatten(0, -2), torch.zeros(1), sampled)
+        memory = agent.blank_memory(math.prod(shape))
+        acted = agent(observation.flatten(0, -2), torch.zeros(1), sampled, memory)
     output, action = (tensor.reshape(*shape, -1) for tensor in acted[:2])
     terminated, truncated = torch.rand(shape) < 0.1, torch.rand(shape) < 0.1
     terminated[-1] |= shape == EPISODES_SHAPE
@@ -51,9 +58,28 @@ def trial_batch(agent: Agent, shape: tuple[int, ...]) -> Transitions:
         observation, action, torch.randn(shape), following, terminated, truncated, step, output
     )
     if len(shape) == 1:
-        return Transitions(*rollout.tensors()[: len(fields(Transitions))])
+        discount, weight = (0.5 + torch.rand(2, *shape) / 2).unbind()
+        shared = rollout.tensors()[: len(fields(Transitions))]
+        return Replayed(*shared, discount=discount.clone(), weight=weight.clone())  # type: ignore[misc]
     count_steps(rollout)
     return rollout
+
+
+def trial_shape(learner: Learner, shape: tuple[int, ...] | None) -> tuple[int, ...]:
+    """A feed's shape, cut short while the pieces that the learner makes of it stay the same."""
+    shape = shape or EPISODES_SHAPE
+    samples = learner.pieces_of(shape)[1]
+    while math.prod(shape) > _SMALL and shape[0] >= 2 * learner.agent.horizon:
+        shorter = (shape[0] // 2, *shape[1:])
+        if learner.pieces_of(shorter)[1] != samples:
+            break
+        shape = shorter
+    return shape
+
+
+def trial_piece(learner: Learner, shape: tuple[int, ...]) -> Transitions:
+    """What `learner.forward` takes, from a trial batch of this shape."""
+    return next(iter(learner.split(trial_batch(learner.agent, shape))[1]))
 
 
 def count_steps(rollout: Rollout) -> None:

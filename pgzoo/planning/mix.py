@@ -14,8 +14,16 @@ from pgzoo.specs import ESSENTIAL_KINDS, KINDS, PartSpec, Recipe
 ACTION_TAGS = {
     "discrete": frozenset({tags.DISCRETE_ACTIONS}),
     "continuous": frozenset({tags.CONTINUOUS_ACTIONS, tags.BOUNDED_ACTIONS}),
+    "mixed": frozenset({tags.MIXED_ACTIONS}),
 }
-_SPACE_TAGS = frozenset().union(*ACTION_TAGS.values())
+_ALL_ACTION_TAGS = frozenset().union(*ACTION_TAGS.values())
+_SPACE_TAGS = _ALL_ACTION_TAGS | {tags.IMAGES}
+
+
+def spaces_for(entry: PartSpec | Recipe) -> list[frozenset[str]]:
+    """The tags of each kind of action space, with the observations that a part needs."""
+    needed = {tags.IMAGES}.intersection(getattr(entry, "requires", ()))
+    return [action_tags | needed for action_tags in ACTION_TAGS.values()]
 
 
 @dataclass(frozen=True)
@@ -41,8 +49,10 @@ class Mix:
 
     def options(self) -> dict[str, Option]:
         """The options in use."""
-        of_parts = [o for part in (*self.parts().values(), *self.loggers) for o in part.options]
-        return {option.name: option for option in (*RUN_OPTIONS, *of_parts)}
+        parts = (*self.parts().values(), *self.loggers)
+        ignored = {name for part in parts for name in part.ignores}
+        of_run = [option for option in RUN_OPTIONS if option.name not in ignored]
+        return {o.name: o for o in (*of_run, *(o for part in parts for o in part.options))}
 
     def unmet(self) -> list[tuple[PartSpec, str]]:
         """Each part that lacks something, with the tag that it lacks."""
@@ -51,11 +61,13 @@ class Mix:
         return [(part, tag) for part in parts for tag in part.requires if tag not in provided]
 
     def action_spaces(self) -> list[str]:
-        """Which of "discrete" and "continuous" these parts can act in."""
+        """Which of `ACTION_TAGS` these parts can act in."""
         return [
             name
             for name, space_tags in ACTION_TAGS.items()
-            if not any(t in _SPACE_TAGS for _, t in replace(self, space_tags=space_tags).unmet())
+            if _ALL_ACTION_TAGS.isdisjoint(
+                t for _, t in replace(self, space_tags=space_tags).unmet()
+            )
         ]
 
     def check(self, env_name: str, chosen_by_user: Collection[str]) -> None:
@@ -84,7 +96,9 @@ class Mix:
         if not defaults:
             raise Misfit(f"This {self.recipe.name} mix has no {kind}. Name one with {flag(kind)}.")
         missing = _SPACE_TAGS.difference(self.space_tags)
-        return next((part for part in defaults if missing.isdisjoint(part.requires)), defaults[0])
+        fitting = [part for part in defaults if missing.isdisjoint(part.requires)]
+        # The part that is most particular to the environment wins.
+        return max(fitting, key=lambda p: len(_SPACE_TAGS & {*p.requires}), default=defaults[0])
 
     def _fix(self, culprit: PartSpec) -> str:
         """The single changes that would make the mix work, keeping the culprit if possible."""

@@ -12,6 +12,7 @@ from pgzoo.planning.config import normalise
 from pgzoo.planning.mix import Mix
 from pgzoo.planning.presets import find_preset
 from pgzoo.planning.request import DEFAULT_ENVS, Layer, Request
+from pgzoo.planning.run_options import ACTION_MASKS
 from pgzoo.registry import Plugin, Registry
 from pgzoo.specs import PartSpec
 
@@ -68,7 +69,7 @@ def make_plan(request: Request, spaces: Spaces | None = None) -> Plan:
     )
     if spaces is None:
         env = env.resolved()
-        spaces = env.read_spaces()
+        spaces = env.read_spaces(ACTION_MASKS.parse(request.get(ACTION_MASKS.name, True)))
 
     request.drop_replaced(spaces.tags)
     recipe = request.mix(spaces.tags).recipe
@@ -120,9 +121,10 @@ def _no_effect(name: str, mix: Mix) -> UnusedOption:
         for part in mix.registry.parts()
         if any(option.name == name for option in part.options)
     ]
+    otherwise = f", or use it with {' or '.join(owners)}" if owners else ""
     error = UnusedOption(
         f"{flag(name)} would have no effect: no part of this {mix.recipe.name} run reads it. "
-        f"Drop it, or use it with {' or '.join(owners)}."
+        f"Drop it{otherwise}."
     )
     error.name = name
     return error

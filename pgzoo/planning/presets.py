@@ -2,13 +2,14 @@
 
 [[preset]]
 algo = "a2c"
-env = ["CartPole-v1"]   # leave out to match every environment
+env = ["CartPole-v1"]   # `*` matches any text; leave out to match every environment
 name = "auto"           # the default; `--preset NAME` picks any other
 lr = 0.003              # every other key is a setting
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 from pgzoo.errors import Refused
 from pgzoo.names import dashed, match
@@ -26,6 +27,9 @@ class Preset:
 
     def __str__(self) -> str:
         return f"{self.name} for {', '.join(self.envs)}" if self.envs else self.name
+
+    def covers(self, env: str) -> bool:
+        return env in self.envs or any(fnmatchcase(env, each) for each in self.envs or ["*"])
 
 
 def presets(registry: Registry, algo: str) -> Iterator[Preset]:
@@ -45,10 +49,10 @@ def find_preset(registry: Registry, name: object, algo: str, env: str) -> Preset
     known = list(presets(registry, algo))
     names = dict.fromkeys(["auto", "none", *(preset.name for preset in known)])
     name = match(name, names, f"{algo} preset")
-    matching = [p for p in known if p.name == name and (env in p.envs or not p.envs)]
+    matching = [p for p in known if p.name == name and p.covers(env)]
     if not matching and name not in ("auto", "none"):
         raise Refused(f"The {algo} preset '{name}' does not cover {env}. Use --preset none.")
-    return max(reversed(matching), key=lambda preset: bool(preset.envs), default=None)
+    return max(reversed(matching), key=lambda p: (env in p.envs, bool(p.envs)), default=None)
 
 
 def _as_list(value: str | list[str]) -> list[str]:

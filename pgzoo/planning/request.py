@@ -107,7 +107,8 @@ class Request:
 
     def default_action_space(self) -> str:
         """The first of "discrete" and "continuous" that the parts chosen so far can act in."""
-        return next(iter(self.mix(ACTION_TAGS["discrete"]).action_spaces()), "discrete")
+        spaces = self.mix(ACTION_TAGS["discrete"]).action_spaces()
+        return next((space for space in spaces if space in DEFAULT_ENVS), "discrete")
 
 
 def _settings_of(mix: Mix) -> set[str]:

@@ -5,6 +5,8 @@ from pgzoo.options import Option
 from pgzoo.specs import KINDS
 
 # fmt: off
+ACTION_MASKS = Option("action_masks", bool, True,
+                      "Take only legal actions, if the environment gives a mask of them.")
 RUN_OPTIONS = (
     Option("steps", int, 100_000, "Environment steps in all.", at_least=1, at_most=10**12),
     Option("stop_at", float, None,
@@ -31,6 +33,8 @@ RUN_OPTIONS = (
            "Standardise observations by their running mean and deviation."),
     Option("scale_rewards", bool, True,
            "Divide rewards by the running magnitude of the discounted return."),
+    Option("clip_rewards", bool, False, "Learn from each reward's sign, as is usual for Atari."),
+    ACTION_MASKS,
     Option("compile", str, "auto", "Compile the update; auto does so for long runs.",
            choices=("auto", "on", "off")),
     Option("trace", bool, True,

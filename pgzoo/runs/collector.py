@@ -7,11 +7,12 @@ import numpy as np
 import torch
 
 from pgzoo.envs.batch import EnvBatch
-from pgzoo.envs.spaces import Array
+from pgzoo.envs.leaves import Array
 from pgzoo.learning.agent import Act
 from pgzoo.learning.learner import Learner
 from pgzoo.learning.rollout import Rollout
 from pgzoo.learning.trials import blank_rollout
+from pgzoo.learning.uniform import uniform_actions
 from pgzoo.planning.plan import Plan
 from pgzoo.runs.player import Player
 
@@ -24,7 +25,7 @@ class Collector(Player):
     def __init__(self, plan: Plan, learner: Learner, envs: EnvBatch, act: Act, budget: int) -> None:
         self._agent = learner.agent
         self._reward_scaler = learner.reward_scaler if plan.options["scale_rewards"] else None
-        self._gamma = plan.options["gamma"]
+        self._gamma, self._clip_rewards = plan.options["gamma"], plan.options["clip_rewards"]
         self._discounted = np.zeros(envs.count)
         self._squares = 0.0
         self._unseen: list[Array] = []
@@ -51,9 +52,27 @@ class Collector(Player):
         self._end(before, self._tape[0][:, :left])
         return rollout
 
-    def episodes(self, count: int) -> Rollout | None:
-        """Whole episodes, end to end in one column. None if the budget ran out before them."""
+    def episodes(self, count: int, group: int = 1) -> Rollout | None:
+        """Whole episodes, end to end in one column. None if the budget ran out before them.
+
+        Each `group` of episodes in a row is reset with one seed, and so shares its start.
+        """
         before, finished = self._begin(), len(self.finished)
+        if group == 1:
+            columns = self._play_out(count)
+        else:
+            seeds = torch.randint(2**31, (count // group,)).repeat_interleave(group)
+            rounds = []
+            for share in seeds.split(self.envs.count):  # type: ignore[no-untyped-call]
+                self.restart(range(len(share)), share.tolist())
+                rounds.append(self._play_out(len(share)))
+            columns = [np.concatenate(pieces) for pieces in zip(*rounds, strict=True)]
+        self._end(before, columns[0])
+        if len(self.finished) - finished < count:
+            return None
+        return Rollout(*map(torch.from_numpy, columns))
+
+    def _play_out(self, count: int) -> list[Array]:
         self._row = 0
         lengths = np.zeros(self.envs.count, np.int64)
         previous: Sequence[int] = ()
@@ -65,11 +84,7 @@ class Collector(Player):
                 self._grow()
         # An environment steps in every row until its share is done.
         taken = np.arange(self._row) < lengths[:, None]
-        columns = [array[: self._row].swapaxes(0, 1)[taken][:, None] for array in self._tape]
-        self._end(before, columns[0])
-        if len(self.finished) - finished < count:
-            return None
-        return Rollout(*map(torch.from_numpy, columns))
+        return [array[: self._row].swapaxes(0, 1)[taken][:, None] for array in self._tape]
 
     def state_dict(self) -> dict[str, Any]:
         return {
@@ -98,21 +113,20 @@ class Collector(Player):
         observation[row], step[row] = envs.observation, self._elapsed
         output[row], action[row] = outputs[0], outputs[1]
         ended = self.apply(outputs[2], active)
-        reward[row], following[row] = envs.reward, envs.next_observation
+        earned = np.sign(envs.reward) if self._clip_rewards else envs.reward
+        reward[row], following[row] = earned, envs.next_observation
         terminated[row], truncated[row] = envs.terminated, envs.truncated
         self._row = row + 1
         discounted = self._discounted
         discounted *= self._gamma
-        discounted += envs.reward
+        discounted += earned
         self._squares += float(discounted.dot(discounted))
         for index in ended:
             discounted[index] = 0
         return ended
 
     def _act_uniformly(self, row: Array, step: Array) -> Sequence[Array]:
-        layout = self._agent.spaces.actions
-        draw = torch.rand(len(row), layout.size)
-        action = (draw * torch.tensor(layout.counts)).long() if layout.discrete else 2 * draw - 1
+        action = uniform_actions(self._agent.spaces, row)
         return self._tape[-1][0], action.numpy(), self._agent.decoder(action).numpy()
 
     def _begin(self) -> int:

@@ -1,6 +1,5 @@
 """Records a run's two steps, the update and acting, and compiles them if that is worth it."""
 
-import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -9,15 +8,15 @@ from torch import Tensor
 
 from pgzoo import tags
 from pgzoo.compiler.cache import packages_for
-from pgzoo.compiler.capture import capture
+from pgzoo.compiler.capture import capture, require_no_python_state
 from pgzoo.compiler.program import NotCompilable, Program
 from pgzoo.compiler.steps import RecordedStep
 from pgzoo.errors import Refused
 from pgzoo.learning.agent import Act, Agent
 from pgzoo.learning.assembly import Assembly
 from pgzoo.learning.learner import Learner
-from pgzoo.learning.rollout import Rollout, Transitions
-from pgzoo.learning.trials import EPISODES_SHAPE, random_rows, trial_batch
+from pgzoo.learning.rollout import Transitions
+from pgzoo.learning.trials import random_rows, trial_piece, trial_shape
 from pgzoo.parts import Explorer, Feed
 from pgzoo.planning.plan import Plan
 from pgzoo.runs.events import Compiling, Listener, Notice
@@ -39,10 +38,10 @@ class FastSteps:
         self.python_state = ""
         """Where a part was found to keep state that is not in a buffer."""
 
-    def prepare(self, plan: Plan, feed: Feed, emit: Listener) -> None:
+    def prepare(self, plan: Plan, learner: Learner, feed: Feed, emit: Listener) -> None:
         """Writes what it decides for `compile` into the plan."""
         options, wish = plan.options, plan.options["compile"]
-        compiling = wish == "on" or (wish == "auto" and _is_worth_compiling(plan, feed))
+        compiling = wish == "on" or (wish == "auto" and _is_worth_compiling(plan, learner, feed))
         if wish == "on" and not options["trace"]:
             raise Refused("--compile on compiles the trace, so it cannot go with --no-trace.")
         try:
@@ -64,18 +63,17 @@ class FastSteps:
             if tags.EAGER_ONLY in part.provides:
                 raise NotCompilable(f"the {part} says that it cannot be traced")
         learner = Learner(plan)  # a spare, because recording runs the steps
-        shape = feed.shape or EPISODES_SHAPE
-        weights = sum(parameter.numel() for parameter in learner.parameters())
-        if math.prod(shape) * weights > _LARGEST_TRACED_UPDATE and plan.options["compile"] != "on":
+        shape = trial_shape(learner, feed.shape)
+        work = learner.pieces_of(shape)[1] * sum(each.numel() for each in learner.parameters())
+        if work > _LARGEST_TRACED_UPDATE and plan.options["compile"] != "on":
             return
         # Fresh statistics turn every observation into 0, which would hide differences.
         learner.agent.encoder.observe(random_rows(learner.agent, (8,)).numpy())
         if plan.provides(tags.WORKER_PROCESSES):
             learner.adopt(learner.copy_of_shared())
-        programs = {"act": _record_acting(plan, learner), "update": _record_update(learner, shape)}
-        if feed.shape is None:
-            del programs["update"]  # batches that vary are few and large, and lose little
-        self.programs = programs
+        acting, updates = _record_acting(plan, learner), _record_updates(learner, shape)
+        # Batches that vary are few and large, and lose little.
+        self.programs = {"act": acting} | (updates if feed.shape else {})
 
     def compile(self, plan: Plan, emit: Listener) -> None:
         threads, precision = plan.options["threads"], plan.options["precision"]
@@ -87,10 +85,11 @@ class FastSteps:
         """`learner.forward`, or the same but faster."""
         if "update" not in self.programs:
             return learner.forward
-        step = self._step("update", learner)
+        updater = learner.updater
+        steps = [self._step(_update_name(phase), learner) for phase in range(updater.period)]
 
         def update(batch: Transitions) -> Mapping[str, Tensor]:
-            arrays = batch.arrays
+            step, arrays = steps[updater.phase], batch.arrays
             if not step.fits(arrays):  # such as a run's last, short batch
                 return learner.forward(batch)
             step(*arrays)
@@ -98,44 +97,58 @@ class FastSteps:
 
         return update
 
-    def act(self, agent: Agent, explorer: Explorer) -> Act:
+    def act(self, agent: Agent, explorer: Explorer, memory: Tensor) -> Act:
         if "act" not in self.programs:
-            return agent.acting(explorer)
-        return self._step("act", (agent, explorer))
+            return agent.acting(explorer, memory)
+        return self._step("act", (agent, explorer, memory))
 
     def _step(self, name: str, root: object) -> RecordedStep:
         return RecordedStep(self.programs[name], root, self.packages.get(name))
 
 
-def _is_worth_compiling(plan: Plan, feed: Feed) -> bool:
+def _is_worth_compiling(plan: Plan, learner: Learner, feed: Feed) -> bool:
     """From the plan alone, so that one command always gives the same weights."""
-    if feed.steps_per_update is None or plan.options["stop_at"] is not None:
+    if not (feed.shape and feed.steps_per_update) or plan.options["stop_at"] is not None:
         return False
-    updates: float = plan.options["steps"] / feed.steps_per_update
+    updates: float = (
+        plan.options["steps"] / feed.steps_per_update * learner.pieces_of(feed.shape)[0]
+    )
     return updates >= UPDATES_WORTH_COMPILING
 
 
-def _record_update(learner: Learner, shape: tuple[int, ...]) -> Program:
-    kind = Rollout if len(shape) == 2 else Transitions
-    return capture(
-        "the update",
-        lambda *tensors: learner(kind(*tensors)),
-        learner,
-        lambda: trial_batch(learner.agent, shape).tensors(),
-    )
+def _update_name(phase: int) -> str:
+    return f"update {phase + 1}" if phase else "update"
+
+
+def _record_updates(learner: Learner, shape: tuple[int, ...]) -> dict[str, Program]:
+    """One for each of the updater's phases."""
+    # What `begin` changes in Python, a recorded step would never see.
+    example = require_no_python_state("the update", lambda: trial_piece(learner, shape), learner)
+    programs = {}
+    for phase in range(learner.updater.period):
+        learner.updater.phase = phase
+        programs[_update_name(phase)] = capture(
+            "the update",
+            lambda *tensors: learner(example.like(tensors)),
+            learner,
+            lambda: trial_piece(learner, shape).tensors(),
+        )
+    return programs
 
 
 def _record_acting(plan: Plan, learner: Learner) -> Program:
     agent, envs = learner.agent, plan.options["envs"]
     explorer = Assembly(plan, learner.parts).part("explorer")
+    memory = agent.blank_memory(envs)
 
     def act(row: Tensor, step: Tensor) -> dict[str, Tensor]:
         with torch.no_grad():
-            return dict(zip(("output", "action", "sent"), agent(row, step, explorer), strict=True))
+            results = agent(row, step, explorer, memory)
+        return dict(zip(("output", "action", "sent"), results, strict=True))
 
     return capture(
         "acting",
         act,
-        (agent, explorer),
+        (agent, explorer, memory),
         lambda: [random_rows(agent, (envs,)), torch.randint(2, (envs,))],
     )

@@ -45,7 +45,7 @@ def score(plan: Plan, agent: Agent, episodes: int, sample: bool = False) -> Eval
         closing(make_batch(plan, seeds, cap)) as envs,
         _in_eval_mode(agent),
     ):
-        player = Player(envs, plan.env.name, agent.acting(explorer))
+        player = Player(envs, plan.env.name, agent.acting(explorer, agent.blank_memory(count)))
         for _ in player.play(episodes):
             pass
     returns = [episode.total_reward for episode in player.finished]

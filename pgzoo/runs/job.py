@@ -1,6 +1,5 @@
 """A plan made ready to train: what a runner is given, and hands to its workers."""
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -14,7 +13,7 @@ from pgzoo.learning import layers
 from pgzoo.learning.assembly import Assembly
 from pgzoo.learning.contracts import verify_parts
 from pgzoo.learning.learner import Learner
-from pgzoo.learning.trials import EPISODES_SHAPE
+from pgzoo.learning.trials import trial_shape
 from pgzoo.parts import Feed
 from pgzoo.planning.plan import Plan
 from pgzoo.runs.compilation import FastSteps
@@ -45,8 +44,8 @@ class Job:
     def prepare(self, emit: Listener) -> None:
         """Try the parts, then make their steps fast."""
         with own_streams(0):
-            verify_parts(self.plan, Learner(self.plan), self._feed.shape or EPISODES_SHAPE)
-            self.fast.prepare(self.plan, self._feed, emit)
+            verify_parts(self.plan, Learner(self.plan), trial_shape(self.learner, self._feed.shape))
+            self.fast.prepare(self.plan, self.learner, self._feed, emit)
 
     def share(self) -> list[Tensor]:
         """Move the learner's state to shared memory."""
@@ -76,7 +75,7 @@ class Job:
             return 1
         shape = self._feed.shape or (_TYPICAL_EPISODE, self.plan.options["envs"])
         layer = max(parameter.numel() for parameter in self.learner.parameters())
-        work = math.prod(shape) * layer if layer >= _SMALLEST_THREADED_LAYER else 0
+        work = self.learner.pieces_of(shape)[1] * layer if layer >= _SMALLEST_THREADED_LAYER else 0
         # Torch's own count follows the cores that this process may use, and OMP_NUM_THREADS.
         return max(1, min(work // _WORK_PER_THREAD, torch.get_num_threads(), _MOST_THREADS))
 

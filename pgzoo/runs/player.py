@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgzoo.envs.batch import EnvBatch
-from pgzoo.envs.spaces import Array
+from pgzoo.envs.leaves import Array
 from pgzoo.errors import PgzooError, RunFailed, describe
 from pgzoo.learning.agent import Act
 
@@ -29,18 +29,20 @@ class Player:
         self._totals = np.zeros(envs.count)
         self._elapsed = np.zeros(envs.count, np.int64)
         self._inputs = envs.observation, self._elapsed
+        values = envs.spaces.observations.values  # pixels are always finite
+        self._values, self._next_values = values(envs.observation), values(envs.next_observation)
         self.restart(self._everyone)
 
-    def restart(self, indices: Sequence[int]) -> None:
-        """Abandon the running episodes of these environments."""
+    def restart(self, indices: Sequence[int], seeds: Sequence[int] = ()) -> None:
+        """Abandon the running episodes of these environments, which with `seeds` are the first."""
         try:
-            self.envs.reset(indices)
+            self.envs.reset_with(seeds) if seeds else self.envs.reset(indices)
         except PgzooError:
             raise
         except (Exception, SystemExit) as error:
             raise self._failure(f"failed to reset: {describe(error)}") from error
         self._forget(indices)
-        self._check_finite("observation", self.envs.observation)
+        self._check_finite("observation", self._values)
 
     def play(self, episodes: int) -> Iterator[Sequence[int]]:
         """Play whole episodes, yielding the environments that took each step.
@@ -78,7 +80,7 @@ class Player:
         except (Exception, SystemExit) as error:
             raise self._failure(f"failed at step {self.steps + 1:,}: {describe(error)}") from error
         self._check_finite("reward", envs.reward)
-        self._check_finite("observation", envs.next_observation)
+        self._check_finite("observation", self._next_values)
         self.steps += len(active)
         self._totals += envs.reward
         if len(active) == envs.count:
@@ -86,7 +88,7 @@ class Player:
         else:
             self._elapsed[active] += 1
         if ended:
-            self._check_finite("observation", envs.observation)
+            self._check_finite("observation", self._values)
             self.finished += [Episode(self._totals.item(i), self._elapsed.item(i)) for i in ended]
             self._forget(ended)
         return ended

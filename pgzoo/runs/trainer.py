@@ -20,6 +20,8 @@ from pgzoo.runs.job import Job
 from pgzoo.runs.player import Episode
 from pgzoo.seeds import GlobalGenerators, Stream, derive_seed, own_streams
 
+Results = Mapping[str, Tensor]
+
 
 @dataclass
 class Report:
@@ -46,7 +48,9 @@ class Trainer:
         ]
         cap = options["episode_cap"] if plan.provides(tags.WHOLE_EPISODES) else None
         budget = (options["steps"] + workers - 1 - worker) // workers
-        act, self._update = job.fast.act(learner.agent, self.explorer), job.fast.update(learner)
+        self._memory = learner.agent.blank_memory(options["envs"])
+        act = job.fast.act(learner.agent, self.explorer, self._memory)
+        self._update = job.fast.update(learner)
         self.envs = make_batch(plan, seeds, cap)
         try:
             self.collector = Collector(plan, learner, self.envs, act, budget)
@@ -57,7 +61,9 @@ class Trainer:
         self._norms = [norm.numpy() for norm in learner.grad_norms]
         self._schedule = learner.schedule.numpy()
         self._anneal = options["lr_schedule"] == "linear"
-        self._latest: tuple[Transitions, Mapping[str, Tensor]] | None = None
+        self._catch_up = plan.provides(tags.LAG_CORRECTION)
+        self._period = learner.updater.period
+        self._latest: tuple[Transitions, Results, Results] | None = None
 
     @property
     def done(self) -> bool:
@@ -91,23 +97,24 @@ class Trainer:
     def metrics(self) -> dict[str, float]:
         if self._latest is None:
             return {}
-        batch, scalars = self._latest
+        batch, opening, results = self._latest
         with (
             own_streams(),
             torch.no_grad(),
             blame(RunFailed, f"The {self.plan.parts['updater']} failed"),
         ):
-            scalars = {**scalars, **self.learner.updater.diagnose(self.learner.prepare(batch))}
-            grad_norm = math.hypot(*map(float, self._norms))
-            return {name: float(value) for name, value in scalars.items()} | {
-                "grad_norm": grad_norm
-            }
+            diagnosis = self.learner.updater.diagnose(self.learner.prepare(batch))
+            results = {**opening, **results, **diagnosis}
+            means = {name: float(torch.as_tensor(r).float().mean()) for name, r in results.items()}
+            return means | {"grad_norm": math.hypot(*map(float, self._norms))}
 
     def state_dict(self) -> dict[str, Any]:
         """All that is this trainer's own. The learner is saved apart, because workers share it."""
         explorer = self.explorer
         return {
             "updates": self.updates,
+            "grad_norms": [float(norm) for norm in self._norms],  # a phase may skip an optimizer
+            "memory": self._memory,
             "collector": self.collector.state_dict(),
             "feed": self.feed.state_dict(),
             "explorer": dict(explorer.state_dict()) if isinstance(explorer, nn.Module) else {},
@@ -117,6 +124,9 @@ class Trainer:
     def load_state_dict(self, state: dict[str, Any]) -> list[str]:
         """Returns what could not be restored exactly."""
         self.updates = state["updates"]
+        for norm, saved in zip(self._norms, state["grad_norms"], strict=True):
+            norm[()] = saved
+        self._memory.copy_(state["memory"])
         self.feed.load_state_dict(state["feed"])
         if isinstance(self.explorer, nn.Module):
             self.explorer.load_state_dict(state["explorer"])
@@ -135,11 +145,23 @@ class Trainer:
             self._schedule[()] = 1 - collector.steps / collector.budget
         self._latest = None
         for batch in self.feed.batches(collector):
-            self._latest = batch, self._update(batch)
-            self.updates += 1
-            for norm in self._norms:
-                if not math.isfinite(norm.item()):
-                    raise RunFailed(
-                        f"The {self.plan.parts['updater']} got a NaN or infinite gradient in "
-                        f"update {self.updates:,}, at step {collector.steps:,}. Try a lower --lr."
-                    )
+            if self._catch_up:
+                self.learner.pull()
+            opening, pieces = self.learner.split(batch)
+            for piece in pieces:
+                results = self._learn_from(piece)
+            self.feed.review(results)
+            self._latest = batch, opening, results
+
+    def _learn_from(self, piece: Transitions) -> Results:
+        if self._period > 1:
+            self.learner.updater.phase = self.updates % self._period
+        results = self._update(piece)
+        self.updates += 1
+        for norm in self._norms:
+            if not math.isfinite(norm.item()):
+                raise RunFailed(
+                    f"The {self.plan.parts['updater']} got a NaN or infinite gradient in update "
+                    f"{self.updates:,}, at step {self.collector.steps:,}. Try a lower --lr."
+                )
+        return results

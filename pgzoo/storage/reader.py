@@ -137,12 +137,16 @@ class SavedRun:
             raise
 
     def _require_same_spaces(self, spaces: Spaces) -> None:
-        for side, data in describe_spaces(spaces).items():
-            if data != self._manifest["spaces"][side]:
-                then, now = (getattr(s, f"{side}s").space for s in (self._spaces, spaces))
+        stored, found = self._manifest["spaces"], describe_spaces(spaces)
+        for side in ("observation", "action"):
+            if found[side] != stored[side]:
+                then, now = (getattr(each, f"{side}_space") for each in (self._spaces, spaces))
                 raise Refused(
                     f"The environment's {side} space is {now}, but the run was trained on {then}."
                 )
+        if found["mask"] != stored["mask"]:
+            then, now = (s.masks.name if s.masks else "none" for s in (self._spaces, spaces))
+            raise Refused(f"The environment's action mask is {now}, but the run's was {then}.")
 
 
 def _is_code(value: object) -> bool:

@@ -6,18 +6,20 @@ import numpy as np
 from gymnasium import Space
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 
-from pgzoo.envs.spaces import Array, Spaces
+from pgzoo.envs.leaves import Array
+from pgzoo.envs.spaces import Spaces
 
 
 def describe_spaces(spaces: Spaces) -> dict[str, Any]:
     return {
-        "observation": _describe(spaces.observations.space),
-        "action": _describe(spaces.actions.space),
+        "observation": _describe(spaces.observation_space),
+        "action": _describe(spaces.action_space),
+        "mask": spaces.masks.source if spaces.masks else "",
     }
 
 
 def restore_spaces(data: dict[str, Any]) -> Spaces:
-    return Spaces(_restore(data["observation"]), _restore(data["action"]))
+    return Spaces(_restore(data["observation"]), _restore(data["action"]), data["mask"])
 
 
 def _describe(space: Space[Any]) -> dict[str, Any]:

@@ -183,9 +183,13 @@ def _estimators(design: Design) -> Grid:
     direct.setdefault("feed", whole[0])
     direct.setdefault("algo", request.get("algo", DEFAULT_ALGO))
     named = {*direct, *design.axes, *(name for variant in design.variants for name in variant)}
-    everything = {k: [part.name for part in registry.parts(k)] for k in _KINDS if k not in named}
+    # All estimators see the same batches, whose episodes start independently.
+    usable = [part for part in registry.parts() if tags.SHARED_STARTS not in part.provides]
+    everything = {k: [p.name for p in usable if p.kind == k] for k in _KINDS if k not in named}
     design.axes = everything | design.axes
     grid = Grid(design)
+    if any(cell.plan.provides(tags.SHARED_STARTS) for cell in grid.cells):
+        raise Refused(f"Gradients are not measured on {tags.SHARED_STARTS}. Drop that baseline.")
     if everything:  # nobody asked for the pairs that do not fit
         grid.skipped = []
     grid.skipped = [replace(s, label=s.label.partition(" ")[2] or s.label) for s in grid.skipped]

@@ -54,9 +54,8 @@ def measure(
         estimators = []
         for cell in cells:
             inherits = trained and trained[0].parts.get("baseline") == cell.plan.parts["baseline"]
-            estimators.append(
-                Estimator(cell.label, cell.plan, learner.named_state() if inherits else {})
-            )
+            state = learner.named_state() if inherits else {}
+            estimators.append(Estimator(cell.label, cell.plan, learner.agent.policy, state))
             estimators[-1].fit(fitting, sizes.fit_updates)
         reference = Reference(plan.options["gamma"], fitting)
 

@@ -14,6 +14,7 @@ from pgzoo.learning.credit import assign_credit
 from pgzoo.learning.learner import Learner
 from pgzoo.learning.optimizer import Optimizer
 from pgzoo.learning.rollout import Rollout, discounted_sum
+from pgzoo.parts import Policy
 from pgzoo.planning.plan import Plan
 from pgzoo.runs.collector import Collector
 from pgzoo.seeds import Stream, derive_seed, own_streams
@@ -29,14 +30,15 @@ class FrozenPolicy:
     def __init__(self, plan: Plan, learner: Learner, episodes: int, fresh: bool) -> None:
         options = plan.options
         self.episodes = episodes
-        self.weights = [p for p in learner.agent.policy.parameters() if p.requires_grad]
+        self.weights = [p for p in learner.agent.parameters() if p.requires_grad]
         self.truncated = False
         self._learner = learner
         self._batches_at_once = -(-_EPISODES_AT_ONCE // self.episodes)
         count = max(options["envs"], _EPISODES_AT_ONCE)
         seeds = [derive_seed(options["seed"], Stream.EVALUATION, i) for i in range(count)]
         self._envs = make_batch(plan, seeds, options["episode_cap"])
-        act = learner.agent.acting(Assembly(plan, learner.parts).part("explorer"))
+        explorer = Assembly(plan, learner.parts).part("explorer")
+        act = learner.agent.acting(explorer, learner.agent.blank_memory(count))
 
         def collector(owner: Learner) -> Collector:
             return Collector(plan, owner, self._envs, act, _NO_BUDGET)
@@ -56,8 +58,10 @@ class FrozenPolicy:
             self.truncated |= bool((rollout.truncated & ~rollout.terminated).any())
             starts = (rollout.step[:, 0] == 0).nonzero()[:: self.episodes, 0].tolist()
             for start, end in pairwise([*starts, None]):
-                batch = self._learner.prepare(Rollout(*(t[start:end] for t in rollout.tensors())))
-                assert isinstance(batch, Rollout)
+                with torch.no_grad():
+                    batch = self._learner.prepare(
+                        rollout.like([tensor[start:end] for tensor in rollout.tensors()])
+                    )
                 yield batch
 
     def gradients(self, batch: Rollout, weights: Sequence[Tensor]) -> Iterator[Array]:
@@ -66,7 +70,8 @@ class FrozenPolicy:
         A mean over steps would divide by the episodes' random length, which is a bias of its own.
         """
         policy = self._learner.agent.policy
-        log_prob = policy.distribution(policy(batch.observation)).log_prob(batch.action)
+        assert batch.observe_again is not None
+        log_prob = policy.distribution(policy(batch.observe_again())).log_prob(batch.action)
         scale = self.episodes * float(self._learner.reward_scaler.factor)
         for weight in weights:
             parts = torch.autograd.grad(
@@ -81,9 +86,9 @@ class FrozenPolicy:
 class Estimator:
     """An advantage with its own baseline, which starts from `state` where that has one."""
 
-    def __init__(self, label: str, plan: Plan, state: Mapping[str, Any]) -> None:
+    def __init__(self, label: str, plan: Plan, policy: Policy, state: Mapping[str, Any]) -> None:
         self._label = label
-        assembly = Assembly(plan)
+        assembly = Assembly(plan, {"policy": policy})
         with own_streams(derive_seed(plan.options["seed"], Stream.WEIGHTS, 1)):
             self._baseline, self._advantage = assembly.part("baseline"), assembly.part("advantage")
         self._sync = assembly.built.get("target-sync")

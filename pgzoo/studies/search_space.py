@@ -47,9 +47,8 @@ def search_space(plan: Plan, asked: Any, fixed: Collection[str]) -> list[Dimensi
 
     Options that are `fixed` by a flag stay so.
     """
-    options = {
-        o.name: o for o in (*RUN_OPTIONS, *(o for p in plan.parts.values() for o in p.options))
-    }
+    declared = (*RUN_OPTIONS, *(o for part in plan.parts.values() for o in part.options))
+    options = {option.name: option for option in declared if option.name in plan.options}
     if not asked:
         foreign = {plugin.name for plugin in plan.plugins if plugin.package != "pgzoo"}
         theirs = [o for part in plan.parts.values() if part.plugin in foreign for o in part.options]

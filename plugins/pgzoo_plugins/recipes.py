@@ -7,6 +7,10 @@ _MONTE_CARLO = {"feed": "episodes", "advantage": "reward-to-go", "updater": "pg"
 _MONTE_CARLO_OPTIONS = {"steps": 500_000, "envs": 8, "lr": 2e-3, "critic_lr": 1e-2}
 _SEGMENTS = {"feed": "segments", "advantage": "n-step", "baseline": "value", "updater": "pg"}
 _SEGMENT_OPTIONS = {"steps": 300_000, "envs": 8, "rollout_steps": 8, "entropy": 1e-3}
+_IN_EPOCHS = {"feed": "segments", "advantage": "gae", "baseline": "value"}
+_EPOCH_OPTIONS = {"steps": 300_000, "envs": 8, "activation": "tanh", "critic_lr": 1e-3}
+_EPOCH_OPTIONS |= {"scale_by_state": False, "min_scale": 0.02, "max_scale": 1.0}
+_DPG = {"policy": "deterministic", "feed": "replay", "updater": "dpg", "target-sync": "soft"}
 
 
 @hookimpl
@@ -57,14 +61,61 @@ def pgzoo_recipes() -> list[Recipe]:
         Recipe(
             "ddpg",
             "Deep deterministic policy gradient, from replay",
-            {
-                "policy": "deterministic",
-                "explorer": "ou-noise",
-                "feed": "replay",
-                "updater": "dpg",
-                "target-sync": "soft",
-            },
+            {**_DPG, "explorer": "ou-noise"},
             options={"steps": 30_000},
             reference=references.DDPG,
+        ),
+        Recipe(
+            "ppo",
+            "Proximal policy optimisation",
+            {**_IN_EPOCHS, "updater": "ppo"},
+            options={**_EPOCH_OPTIONS, "rollout_steps": 128, "lr": 7e-4},
+            reference=references.PPO,
+        ),
+        Recipe(
+            "trpo",
+            "Trust-region policy optimisation, or the natural policy gradient",
+            {**_IN_EPOCHS, "updater": "trpo"},
+            options={**_EPOCH_OPTIONS, "rollout_steps": 128},
+            reference=references.TRPO,
+        ),
+        Recipe(
+            "impala",
+            "A3C that corrects for what other workers learned meanwhile",
+            {**_SEGMENTS, "advantage": "vtrace", "runner": "async"},
+            options=_SEGMENT_OPTIONS,
+            reference=references.IMPALA,
+        ),
+        Recipe(
+            "td3",
+            "DDPG with twin critics, a smoothed target and a delayed policy",
+            {**_DPG, "explorer": "gaussian-noise"},
+            options={"steps": 30_000, "critics": 2, "policy_delay": 2, "target_noise": 0.2},
+            reference=references.TD3,
+        ),
+        Recipe(
+            "sac",
+            "Soft actor-critic",
+            {
+                "policy": "squashed-gaussian",
+                "feed": "replay",
+                "updater": "sac",
+                "target-sync": "soft",
+            },
+            options={"steps": 30_000, "hidden": (128, 128), "critic_lr": 1e-3},
+            reference=references.SAC,
+        ),
+        Recipe(
+            "dqn",
+            "Deep Q-learning",
+            {
+                "policy": "q",
+                "explorer": "epsilon-greedy",
+                "feed": "replay",
+                "updater": "dqn",
+                "target-sync": "hard",
+            },
+            options={"envs": 4, "updates_per_step": 0.25},
+            reference=references.DQN,
         ),
     ]

@@ -16,8 +16,11 @@ BASES = {
     "a3c": replace(ROWS["a3c"], steps=5_000),
     "spg": Work("spg", "Pendulum-v1", 16_000, **_EPISODIC),
     "ddpg": replace(ROWS["ddpg"], steps=700),
+    "ppo": replace(ROWS["ppo-cartpole"], steps=10_240),
+    "td3": replace(ROWS["td3"], steps=700),
+    "sac": replace(ROWS["sac"], steps=500),
 }
-CONTINUOUS_ONLY = ("spg", "ddpg")
+CONTINUOUS_ONLY = ("spg", "ddpg", "td3", "sac")
 VARIATIONS = (
     "acrobot",
     "lunar-lander",
@@ -50,6 +53,8 @@ def cell(recipe: str, variation: str) -> Work | None:
         case "envs-256" if base.warmup:
             # An update a step, so more environments bring no saving.
             return replace(base, envs=256, warmup_steps=256, steps=1_280)
+        case "envs-256" if base.epochs:
+            return replace(base, envs=256, rollout_steps=32, steps=32_768)
         case "envs-256":
             # Each environment contributes at least one episode to an update.
             episodes = base.episodes and 256

@@ -16,8 +16,8 @@ import time
 from pathlib import Path
 
 import pgzoo
+from tests.helpers import CONTINUOUS_ONLY, FROM_REPLAY, SYNC_RECIPES
 
-SYNC_RECIPES = ["reinforce", "reinforce-baseline", "actor-critic", "a2c", "spg", "ddpg"]
 # Forks of a server that has imported torch start in milliseconds.
 CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(["pgzoo.runs.api", "pgzoo.runs.session", "pgzoo.storage.reader"])
@@ -70,17 +70,17 @@ def at_random(kills):
     print(f"{hits} kills, {in_saves} of them inside a save: every run resumed exactly")
 
 
-def matrix(modes):
-    for mode, algo in itertools.product(modes, SYNC_RECIPES):
-        continuous = algo in ("spg", "ddpg")
+def matrix(modes, algos):
+    for mode, algo in itertools.product(modes, algos):
+        continuous = algo in CONTINUOUS_ONLY
         for env, env_args in (
             ("Pendulum-v1" if continuous else "CartPole-v1", {}),
             ("LunarLander-v3", {"continuous": continuous}),
-            ("Hopper-v5", {}),
+            *([] if algo == "dqn" else [("Hopper-v5", {})]),
         ):
             size = (
                 {"steps": 1500, "warmup_steps": 100}
-                if algo == "ddpg"
+                if algo in FROM_REPLAY
                 else {"steps": 8000, "envs": 4}
             )
             settings = {"algo": algo, "env": env, "env_args": env_args, "compile": mode, **size}
@@ -93,7 +93,9 @@ if __name__ == "__main__":
     parser.add_argument("part", choices=["random", "matrix"])
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--compile", default="off,on")
+    parser.add_argument("--algos", default=",".join(SYNC_RECIPES))
     arguments = parser.parse_args()
-    at_random(arguments.kills) if arguments.part == "random" else matrix(
-        arguments.compile.split(",")
-    )
+    if arguments.part == "random":
+        at_random(arguments.kills)
+    else:
+        matrix(arguments.compile.split(","), arguments.algos.split(","))

@@ -5,6 +5,7 @@ import math
 import sys
 import tempfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -38,8 +39,8 @@ def startup(args) -> None:
     )
 
 
-def solve_pgzoo(seed: int) -> tuple[dict, process.Finished]:
-    flags = ["--algo", "a3c", "--advantage", "gae", "--stop-at", SOLVED, "--seed", str(seed)]
+def solve_pgzoo(algo: str, seed: int) -> tuple[dict, process.Finished]:
+    flags = ["--algo", algo, "--advantage", "gae", "--stop-at", SOLVED, "--seed", str(seed)]
     with tempfile.TemporaryDirectory() as empty_cache:
         return launch.pgzoo_run(flags, Path(empty_cache))
 
@@ -65,7 +66,8 @@ def solve(args) -> None:
         f"Stable-Baselines3 PPO, tuned, threads: {threads}": (
             lambda seed: solve_sb3(python, seed, threads)
         ),
-        "pgzoo A3C with GAE": solve_pgzoo,
+        "pgzoo A3C with GAE": partial(solve_pgzoo, "a3c"),
+        "pgzoo PPO": partial(solve_pgzoo, "ppo"),
     }
     times = {name: [] for name in solvers}
     for seed in range(args.seeds):

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from tests.bench.work import Work
+
 
 @dataclass(frozen=True)
 class Peer:
@@ -9,7 +11,15 @@ class Peer:
     driver: str  # a module in drivers/
     algos: dict[str, str]  # algorithm -> how the peer's work differs; empty if it does not
     lacks: str = ""  # why it runs no other algorithm
+    missing_envs: tuple[str, ...] = ()
 
+    def cannot_run(self, work: Work) -> str:
+        if work.algo not in self.algos:
+            return self.lacks
+        return f"it cannot train on {work.env}" if work.env in self.missing_envs else ""
+
+
+_ALIKE = {"ppo": "", "td3": "", "sac": ""}
 
 PEERS = {
     "sb3": Peer(
@@ -19,12 +29,13 @@ PEERS = {
             "a2c": "",
             "a3c": "an independent A2C process for each worker, speeds summed",
             "ddpg": "",
+            **_ALIKE,
         },
     ),
     "sbx": Peer(
         "SBX",
         "sbx",
-        {"a2c": "its PPO with one epoch and one minibatch, as it has no A2C", "ddpg": ""},
+        {"a2c": "its PPO with one epoch and one minibatch, as it has no A2C", "ddpg": "", **_ALIKE},
         lacks="it has no asynchronous algorithm",
     ),
     "rltools": Peer(
@@ -32,9 +43,11 @@ PEERS = {
         "rltools",
         {
             "ddpg": "its TD3 with no delay and no target noise, which still trains two critics, "
-            "so it does more work; its C++ module is built beforehand"
+            "so it does more work; its C++ module is built beforehand",
+            **dict.fromkeys(_ALIKE, "a C++ module that is built beforehand"),
         },
-        lacks="it has no A2C or A3C, and its PPO takes only continuous actions",
+        lacks="it has no A2C or A3C",
+        missing_envs=("CartPole-v1",),
     ),
     "rejax": Peer(
         "rejax",
@@ -43,7 +56,9 @@ PEERS = {
             "a2c": "its PPO with one epoch, one minibatch and Adam, on gymnax's JAX environment",
             "ddpg": "its TD3 subclassed to one critic, with no delay and no target noise, "
             "on gymnax's JAX environment",
+            **dict.fromkeys(_ALIKE, "on gymnax's JAX environment"),
         },
         lacks="it has no asynchronous algorithm",
+        missing_envs=("HalfCheetah-v5",),
     ),
 }

@@ -18,10 +18,29 @@ _DDPG = Work(
     warmup_steps=100,
     updates_per_step=1,
 )
+_SAC = replace(_DDPG, algo="sac", steps=3_100, batch_size=100)
+_WIDE = {"steps": 1_100, "hidden": (256, 256), "batch_size": 256}
+
+
+def _ppo(env, envs, rollout_steps, epochs, batch_size, rounds, **more):
+    sizes = {
+        "envs": envs,
+        "rollout_steps": rollout_steps,
+        "epochs": epochs,
+        "batch_size": batch_size,
+    }
+    return Work("ppo", env, rounds * envs * rollout_steps, optimizer="adam", **sizes, **more)
+
 
 ROWS = {
     "a2c": Work("a2c", "CartPole-v1", steps=60_000, envs=8, rollout_steps=5),
     "a3c": Work("a3c", "CartPole-v1", steps=24_000, workers=2, rollout_steps=5),
+    "ppo-cartpole": _ppo("CartPole-v1", 8, 128, 4, 256, rounds=60),
+    "ppo-pendulum": _ppo("Pendulum-v1", 4, 1024, 2, 256, rounds=14),
+    "ppo-cheetah": _ppo("HalfCheetah-v5", 1, 2048, 10, 64, rounds=6),
     "ddpg": _DDPG,
-    "ddpg-wide": replace(_DDPG, steps=1_300, hidden=(256, 256), batch_size=256),
+    "td3": replace(_SAC, algo="td3"),
+    "sac": _SAC,
+    "ddpg-wide": replace(_DDPG, **_WIDE),
+    "sac-wide": replace(_SAC, **_WIDE),
 }

@@ -91,8 +91,8 @@ def print_row(row: str, work: Work, entries: list[Entry], chosen: list[str]) -> 
 
     notes = [f"{entry.title} failed." for entry in entries if entry.failed]
     for peer in (PEERS[name] for name in chosen if name in PEERS):
-        if work.algo not in peer.algos:
-            notes.append(f"{peer.title} cannot run this row: {peer.lacks}.")
+        if reason := peer.cannot_run(work):
+            notes.append(f"{peer.title} cannot run this row: {reason}.")
         elif peer.algos[work.algo]:
             notes.append(f"{peer.title} runs {peer.algos[work.algo]}.")
     notes += [
@@ -143,7 +143,7 @@ def main() -> int:
         entries = [
             Entry(name, work, args.threads)
             for name in args.contestants
-            if name in OURS or work.algo in PEERS[name].algos
+            if name in OURS or not PEERS[name].cannot_run(work)
         ]
         with tempfile.TemporaryDirectory() as cache:
             # Taking turns spreads any drift in the machine's speed over everybody.

@@ -22,6 +22,7 @@ class Work:
     activation: str = "tanh"
     optimizer: str = "rmsprop"
     batch_size: int | None = None
+    epochs: int | None = None
     warmup_steps: int | None = None
     updates_per_step: int | None = None
     seed: int = 0
@@ -39,6 +40,8 @@ class Work:
         """The gradient steps that belong to `steps` environment steps after the warm-up."""
         if self.updates_per_step:
             return steps * self.updates_per_step
+        if self.epochs:
+            return steps * self.epochs / self.batch_size
         return steps / self.round_steps
 
     def scaled(self, factor: float) -> "Work":
@@ -58,7 +61,9 @@ class Work:
         if self.rollout_steps:
             workers = f"{self.workers} workers x " if self.workers else ""
             parts.append(f"{workers}{self.envs} env x {self.rollout_steps} steps")
-        if self.batch_size:
+        if self.epochs:
+            parts.append(f"{self.epochs} epochs, batch {self.batch_size}")
+        elif self.batch_size:
             parts.append(f"batch {self.batch_size}, {self.updates_per_step} update a step")
         layers = "-".join(map(str, self.hidden))
         parts += [f"layers {layers} {self.activation}", self.optimizer, f"{self.steps:,} steps"]

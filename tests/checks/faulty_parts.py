@@ -117,8 +117,8 @@ def discrete_policy(name):
 
 @discrete_policy("detached-layer")
 class Detached(CategoricalPolicy):
-    def __init__(self, network, actions):
-        super().__init__(network, actions)
+    def __init__(self, network, observations, actions):
+        super().__init__(network, observations, actions)
         self.first = nn.Linear(2, 2)
 
     def forward(self, observation):

@@ -117,7 +117,7 @@ def test_list_and_show_cover_every_kind(kind, pgzoo_cli):
 def test_the_algorithms_show_their_parts_and_action_spaces(pgzoo_cli):
     algorithms = {entry["name"]: entry for entry in pgzoo_cli("list", "--json").json}
     assert set(RECIPES) <= set(algorithms)
-    assert algorithms["a3c"]["actions"] == ["discrete", "continuous"]
+    assert algorithms["a3c"]["actions"] == ["discrete", "continuous", "mixed"]
     assert algorithms["ddpg"]["actions"] == ["continuous"]
     assert algorithms["ddpg"]["parts"]["target-sync"] == "soft"
 

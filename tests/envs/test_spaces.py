@@ -7,7 +7,7 @@ from gymnasium import spaces
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 
 import pgzoo
-from pgzoo import Refused, Spaces
+from pgzoo import Refused, Spaces, tags
 from pgzoo.learning.scaling import ActionDecoder, ObservationEncoder
 from tests.helpers import quick
 from tests.tiny_envs import Spaced
@@ -26,6 +26,12 @@ OBSERVATIONS = [
     Discrete(3, start=5),
     MultiDiscrete([[2, 3], [4, 5]]),
     MultiBinary([2, 2]),
+    Box(0, 255, (11, 11), np.uint8),
+    Dict(
+        eye=Box(0, 1, (2, 10, 12), np.uint8),
+        film=Box(0, 255, (2, 36, 40, 3), np.uint8),
+        rest=NESTED,
+    ),
 ]
 ACTIONS = [
     Discrete(1),
@@ -40,6 +46,9 @@ ACTIONS = [
     Box(-3, 3, (2,), np.int64),
     Box(-np.inf, np.inf, (2,), np.int64),
     Box(np.float32([0, -np.inf, -1]), np.float32([np.inf, 5, 1])),
+    NESTED,
+    Tuple([Discrete(3, start=5), MultiBinary(2)]),
+    Dict(a=Box(0.1, 0.3, (2,)), b=Box(-3, 3, (), np.int32)),
 ]
 
 
@@ -50,7 +59,8 @@ ACTIONS = [
 )
 def test_a_space_trains_resumes_and_acts_after_loading(observation, action):
     env = partial(Spaced, observation, action)
-    algos = ["a2c", *(["ddpg"] if isinstance(action, Box) and action.is_bounded() else [])]
+    bounded = tags.BOUNDED_ACTIONS in Spaces(observation, action).tags
+    algos = ["a2c", *(["ddpg"] if bounded else [])]
     for algo in algos:
         result = quick(algo, env, steps=130, envs=1)
         assert pgzoo.resume(result.run_dir, 140, env=env).updates > result.updates > 0
@@ -101,7 +111,7 @@ def nested(depth):
     ("observation", "action", "message"),
     [
         (spaces.Text(5), Discrete(2), "Text is not supported"),
-        (Discrete(2), Dict(a=Discrete(2)), "action space .* is not supported"),
+        (Discrete(2), Dict(a=spaces.Text(5)), "action space Text is not supported"),
         (Discrete(10**6 * 2), Discrete(2), "2,000,000 features"),
         (Discrete(2), Discrete(10**9), "1,000,000,000 outputs"),
         (nested(40), Discrete(2), "nested deeper"),
@@ -110,3 +120,26 @@ def nested(depth):
 def test_unsupported_spaces_are_refused(observation, action, message):
     with pytest.raises(Refused, match=message):
         Spaces(observation, action)
+
+
+def test_images_are_stored_as_bytes_beside_exact_values():
+    space = Dict(camera=Box(0, 255, (11, 11), np.uint8), speed=Box(0, 9, (1,)), gear=Discrete(2))
+    layout = Spaces(space, Discrete(2)).observations
+    row = np.zeros(layout.width, layout.dtype)
+    layout.pack({"camera": np.full((11, 11), 51), "speed": [0.125], "gear": 1}, row)
+    assert row.nbytes == 124 + 8
+    features = ObservationEncoder(layout, False)(torch.from_numpy(row))
+    assert features.tolist() == pytest.approx([0.2] * 121 + [0.125, 0, 1])
+
+
+@pytest.mark.parametrize(
+    ("image", "message"),
+    [
+        (np.full((10, 12, 3), 0.5), "holds fractions"),
+        (np.zeros((3, 10, 12), np.uint8), "has shape"),
+    ],
+)
+def test_an_image_in_other_units_or_axes_is_named(image, message):
+    layout = Spaces(Box(0, 255, (10, 12, 3), np.uint8), Discrete(2)).observations
+    with pytest.raises(ValueError, match=message):
+        layout.pack(image, np.zeros(layout.width, layout.dtype))

@@ -1,3 +1,4 @@
+import fnmatch
 from pathlib import Path
 
 import pytest
@@ -52,6 +53,7 @@ def test_precedence_is_part_recipe_preset_file_flag():
 def test_every_preset_applies_in_full(algo):
     for preset in presets(Registry(), algo):
         for env in preset.envs or [None]:
+            env = next(iter(fnmatch.filter(["ALE/Pong-v5", "PongNoFrameskip-v4"], env or "")), env)
             plan = plan_for(algo, env, preset=preset.name)
             assert plan.preset == str(preset)
             assert preset.settings.keys() <= {

@@ -4,12 +4,13 @@ import pytest
 import torch
 
 from pgzoo import discounted_sum
+from pgzoo.learning.trials import trial_batch
 from pgzoo_plugins.advantages.episode_return import episode_return
 from pgzoo_plugins.advantages.gae import gae
 from pgzoo_plugins.advantages.n_step import n_step_return
 from pgzoo_plugins.advantages.reward_to_go import reward_to_go
 from pgzoo_plugins.advantages.td import td
-from tests.helpers import column, rollout_of
+from tests.helpers import column, rollout_of, trainer_for
 
 MULTI_STEP = [reward_to_go, partial(n_step_return, n_step=None), partial(gae, gae_lambda=1)]
 BOOTSTRAPPING = [*MULTI_STEP, td, partial(n_step_return, n_step=2), partial(gae, gae_lambda=0.5)]
@@ -97,3 +98,21 @@ def test_discounted_sum_solves_its_recurrence(length):
     sums = discounted_sum(terms, discounts)
     following = torch.cat((sums[1:], torch.zeros(1, 3)))
     torch.testing.assert_close(sums, terms + discounts * following)
+
+
+def test_vtrace_is_the_papers_sum():
+    trainer = trainer_for("impala", runner="sync", gamma=0.9, rho_clip=1.5, trace_clip=0.8)
+    learner = trainer.learner
+    rollout = learner.prepare(trial_batch(learner.agent, (6, 1)))
+    rollout.terminated[:] = rollout.truncated[:] = False
+    ratio, values = column([0.5, 2, 1.2, 0.1, 3, 1]), torch.randn(7, 1)
+    rollout.log_prob = rollout.log_prob - ratio.log()
+    with torch.no_grad():
+        advantage, target = learner.parts["advantage"](rollout, values[:-1], values[1:])
+    rho, c = ratio.clamp(max=1.5), ratio.clamp(max=0.8)
+    delta = rho * (rollout.reward + 0.9 * values[1:] - values[:-1])
+    v = values.clone()
+    for s in range(6):
+        v[s] += sum(0.9 ** (t - s) * c[s:t].prod() * delta[t] for t in range(s, 6))
+    torch.testing.assert_close(target, v[:-1])
+    torch.testing.assert_close(advantage, rho * (rollout.reward + 0.9 * v[1:] - values[:-1]))

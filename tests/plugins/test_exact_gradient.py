@@ -47,6 +47,7 @@ def flat(tensors):
     [
         *product(["episode-return", "reward-to-go"], ["none", "mean", "value"], ["log-prob"]),
         ("reward-to-go", "mean", "prob"),
+        *product(["episode-return", "reward-to-go"], ["group"], ["log-prob"]),
     ],
 )
 def test_the_mean_gradient_is_the_true_one(advantage, baseline, surrogate):

@@ -8,7 +8,7 @@ import pytest
 from pgzoo import Refused, train
 from pgzoo.checks.tasks import Recall
 from pgzoo.registry import Registry
-from tests.helpers import RECIPES, plan_for
+from tests.helpers import CONTINUOUS_ONLY, FROM_REPLAY, RECIPES, plan_for
 from tests.tiny_envs import Boiler
 
 REGISTRY = Registry()
@@ -21,6 +21,8 @@ def names(kind):
 
 def expected_refusal(algo, advantage, baseline):
     in_episodes = REGISTRY.recipe(algo).parts["feed"] == "episodes"
+    if baseline == "group" and not in_episodes:
+        return "needs (whole episodes|a learned value function)"
     if advantage == "episode-return":
         return None if in_episodes else "needs whole episodes"
     if advantage == "reward-to-go":
@@ -30,17 +32,16 @@ def expected_refusal(algo, advantage, baseline):
 
 def score_on_recall(algo, continuous=False, **settings):
     budget = {"steps": 4000, "envs": 16, "lr": 0.02}
-    if algo == "ddpg":
-        budget = {
-            "steps": 1200,
-            "warmup_steps": 200,
-            "batch_size": 32,
-            "lr": 3e-3,
-            "critic_lr": 0.01,
-        }
-    elif algo in ("a2c", "a3c"):
+    if algo in FROM_REPLAY:
+        budget = {"steps": 1000, "warmup_steps": 200, "batch_size": 32, "lr": 5e-3}
+        budget |= {} if algo == "dqn" else {"critic_lr": 0.01}
+    elif algo in ("a2c", "a3c", "impala"):
         budget["rollout_steps"] = 4
-    env = partial(Recall, continuous or algo in ("spg", "ddpg"))
+    elif algo in ("ppo", "trpo"):
+        budget = {"steps": 2500, "envs": 16, "epochs": 3, "batch_size": 64}
+        budget |= {"episodes": 64} if "feed" in settings else {"rollout_steps": 8}
+        budget |= {"lr": 0.02} if algo == "ppo" else {"max_kl": 0.2, "critic_lr": 0.02}
+    env = partial(Recall, continuous or algo in CONTINUOUS_ONLY)
     return train(algo, env, hidden=16, eval_episodes=30, **budget, **settings).eval_return
 
 
@@ -77,6 +78,13 @@ def test_stochastic_recipes_take_continuous_actions(algo):
         ("ddpg", {"explorer": "gaussian-noise"}),
         ("ddpg", {"runner": "async"}),
         ("reinforce", {"runner": "async"}),
+        ("ppo", {"runner": "async"}),
+        ("ppo", {"feed": "episodes", "advantage": "episode-return", "baseline": "group"}),
+        ("ppo", {"feed": "episodes", "advantage": "reward-to-go", "baseline": "mean"}),
+        ("trpo", {"feed": "episodes", "advantage": "episode-return"}),
+        ("trpo", {"line_search": False}),
+        ("dqn", {"double": True}),
+        *((algo, {"feed": "prioritised-replay", "n_step": 2}) for algo in FROM_REPLAY),
         ("a2c", {"optimizer": "rmsprop", "standardize": True, "surrogate": "prob"}),
     ],
 )
@@ -86,5 +94,7 @@ def test_other_parts(algo, settings):
 
 @pytest.mark.parametrize("algo", RECIPES)
 def test_raw_physical_units_learn_with_default_settings(algo):
-    steps = 3000 if algo == "ddpg" else 60_000
-    assert train(algo, Boiler, steps=steps).eval_return > -1500
+    steps = {"dqn": 16_000, "ppo": 30_000, "trpo": 30_000}.get(
+        algo, 3000 if algo in FROM_REPLAY else 60_000
+    )
+    assert train(algo, partial(Boiler, algo == "dqn"), steps=steps).eval_return > -1500

@@ -4,16 +4,19 @@ import numpy as np
 import pytest
 import torch
 from gymnasium.spaces import Box, MultiDiscrete
+from torch.distributions import TanhTransform, TransformedDistribution
 
 from pgzoo import Refused
+from pgzoo_plugins.policies.normal import Normal
+from pgzoo_plugins.policies.squashed_gaussian import SquashedNormal
 from tests.helpers import quick, trainer_for
 from tests.tiny_envs import Spaced
 
 
-def distribution_for(space, batch):
+def distribution_for(space, batch, spread=1):
     policy = trainer_for("a2c", partial(Spaced, action_space=space)).learner.agent.policy
     width = policy(torch.zeros(1, 2)).shape[-1]
-    return policy.distribution(torch.randn(width).expand(batch, width).contiguous())
+    return policy.distribution(spread * torch.randn(width).expand(batch, width))
 
 
 def test_categorical_agrees_with_torch_and_never_picks_padding():
@@ -32,7 +35,7 @@ def test_categorical_agrees_with_torch_and_never_picks_padding():
 
 def test_gaussian_agrees_with_torch():
     ours = distribution_for(Box(-1, 1, (3,)), 40_000)
-    theirs = torch.distributions.Normal(*ours.mean_and_scale)
+    theirs = torch.distributions.Normal(ours.mean, ours.scale)
     action = ours.sample()
     torch.testing.assert_close(action.mean(0), theirs.mean[0], rtol=0, atol=0.02)
     torch.testing.assert_close(action.std(0), theirs.stddev[0], rtol=0, atol=0.02)
@@ -70,3 +73,34 @@ def test_unbounded_actions(bound):
     assert quick("spg", env).updates > 0
     with pytest.raises(Refused, match="needs finite action bounds"):
         quick("ddpg", env)
+
+
+def test_a_squashed_sample_far_beyond_the_bound_keeps_its_log_probability():
+    far = SquashedNormal(Normal(torch.tensor([10.0]), torch.ones(1)))
+    action, log_prob = far.rsample(noise=torch.zeros(1))
+    assert (action.item(), log_prob.item()) == pytest.approx((1, 17.695), abs=1e-3)
+
+
+def test_squashed_gaussian_agrees_with_torch():
+    mean, scale = torch.tensor([0.5, -1]).expand(40_000, 2), torch.tensor([0.3, 1.0])
+    ours = SquashedNormal(Normal(mean, scale))
+    theirs = TransformedDistribution(torch.distributions.Normal(mean, scale), TanhTransform())
+    action, log_prob = ours.rsample()
+    for found in (log_prob, ours.log_prob(action)):
+        torch.testing.assert_close(found, theirs.log_prob(action).sum(-1), atol=0.01, rtol=0)
+    assert ours.entropy()[0].item() == pytest.approx(-log_prob.mean().item(), abs=0.02)
+
+
+@pytest.mark.parametrize("space", [MultiDiscrete([2, 4]), Box(-1, 1, (3,))])
+def test_kl_is_the_mean_log_ratio(space):
+    one, other = (distribution_for(space, 100_000, spread) for spread in (1, 0.3))
+    action = one.sample()
+    ratio = (one.log_prob(action) - other.log_prob(action)).mean()
+    assert 0.01 < one.kl(other)[0].item() == pytest.approx(ratio.item(), rel=0.05)
+
+
+def test_epsilon_falls_to_its_final_share():
+    trainer = trainer_for("dqn", Spaced, envs=2000, epsilon=0.2, epsilon_steps=4000)
+    rollout = trainer.collector.segment(4)
+    off_greedy = rollout.action[..., 0] != rollout.policy_output.argmax(-1)
+    assert (2 * off_greedy.float().mean(1)).tolist() == pytest.approx([1, 0.6, 0.2, 0.2], abs=0.07)

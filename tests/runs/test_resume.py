@@ -9,7 +9,7 @@ import pytest
 
 from pgzoo import Metrics, Refused, resume
 from pgzoo.storage import checkpoint
-from tests.helpers import ENV_FILE, SYNC_RECIPES, metric_rows, quick, wait_until
+from tests.helpers import CONTINUOUS_ONLY, ENV_FILE, SYNC_RECIPES, metric_rows, quick, wait_until
 from tests.tiny_envs import Counter
 
 
@@ -26,7 +26,7 @@ def crash_after(steps):
 
 
 def settings_for(algo, family):
-    continuous = algo in ("spg", "ddpg")
+    continuous = algo in CONTINUOUS_ONLY
     env = {
         "classic": {
             "env": "Pendulum-v1" if continuous else "CartPole-v1",
@@ -38,10 +38,20 @@ def settings_for(algo, family):
     return {"algo": algo, "steps": 1500, "log_every": 150, **env}
 
 
-@pytest.mark.parametrize("family", ["classic", "box2d", "mujoco"])
-@pytest.mark.parametrize("algo", SYNC_RECIPES)
-def test_a_crashed_run_resumes_bit_for_bit(algo, family, capsys):
-    settings = settings_for(algo, family)
+@pytest.mark.parametrize(
+    ("algo", "family", "parts"),
+    [
+        *((algo, "classic", {}) for algo in SYNC_RECIPES),
+        *((algo, "box2d", {}) for algo in ("reinforce", "a2c", "ddpg", "dqn")),
+        *((algo, "mujoco", {}) for algo in ("spg", "ppo", "sac")),
+        ("dqn", "classic", {"feed": "prioritised-replay", "n_step": 3, "buffer_size": 500}),
+        ("reinforce", "classic", {"baseline": "group"}),
+        ("ppo", "classic", {"network": "lstm", "lstm_size": 8, "lstm_horizon": 4}),
+        ("ppo", "classic", {"env": "Taxi-v4", "network": "lstm", "lstm_horizon": 4}),
+    ],
+)
+def test_a_crashed_run_resumes_bit_for_bit(algo, family, parts, capsys):
+    settings = settings_for(algo, family) | parts
     unbroken = quick(**settings)
     with pytest.raises(Crash):
         quick(**settings, out="run", checkpoint_every=0, callbacks=crash_after(850))

@@ -12,7 +12,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete, Tuple
 import pgzoo
 from pgzoo import Refused
 from tests.helpers import quick
-from tests.tiny_envs import Counter, Spaced
+from tests.tiny_envs import Counter, Doors, Spaced
 
 SENSORS = Dict(gear=Discrete(3, start=1), probes=Tuple([Box(299, 301, (2,), np.float64)]))
 
@@ -85,3 +85,23 @@ def test_an_environment_that_cannot_render_is_refused():
 def test_a_wide_tanh_network_exports(file_format):
     run = quick("spg", hidden=(256, 256), activation="tanh", envs=1).run_dir
     assert pgzoo.export(run, file_format).max_error < 1e-5
+
+
+def test_onnx_takes_a_mask_and_a_memory():
+    run = quick("a2c", Doors, network="lstm", lstm_size=4, lr=0.03).run_dir
+    agent, session = pgzoo.load(run), onnxruntime.InferenceSession(pgzoo.export(run, "onnx").path)
+    memory = np.zeros((1, 8), np.float32)
+    for index, mask in enumerate(np.int8([[1, 1, 0, 0], [0, 0, 1, 0], [1, 0, 1, 1]])):
+        feed = {"observation": np.float32([[index]]), "action_mask": mask[None], "memory": memory}
+        action, memory = session.run(["action", "next_memory"], feed)
+        assert action[0] == agent.act([index], action_mask=mask) and mask[action[0] - 1]
+    assert memory.any()
+
+
+@pytest.mark.parametrize("file_format", ["onnx", "pt2"])
+def test_images_in_and_mixed_actions_out(file_format):
+    observation = Dict(camera=Box(0, 255, (12, 10, 3), np.uint8), sensors=SENSORS)
+    action = Dict(gear=Discrete(3, start=1), pedals=Box(0, 2, (2,)))
+    exported = pgzoo.export(quick("ppo", partial(Spaced, observation, action)).run_dir, file_format)
+    assert exported.outputs == {"action.gear": "int64[batch]", "action.pedals": "float32[batch, 2]"}
+    assert exported.max_error < 1e-5

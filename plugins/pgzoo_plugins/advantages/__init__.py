@@ -1,5 +1,6 @@
 from pgzoo import Option, PartSpec, hookimpl, tags
 from pgzoo_plugins import references
+from pgzoo_plugins.shared_options import N_STEP
 
 
 @hookimpl
@@ -32,15 +33,7 @@ def pgzoo_advantages() -> list[PartSpec]:
             "n-step",
             "Up to n rewards, then the critic's value",
             f"{__name__}.n_step:n_step_return",
-            options=[
-                Option(
-                    "n_step",
-                    int,
-                    None,
-                    "Most rewards before bootstrapping; by default, to the rollout's end.",
-                    at_least=1,
-                )
-            ],
+            options=[N_STEP],
             provides=[tags.BOOTSTRAP],
             requires=[tags.VALUE_FUNCTION],
             reference=references.A3C,
@@ -63,5 +56,17 @@ def pgzoo_advantages() -> list[PartSpec]:
             provides=[tags.BOOTSTRAP],
             requires=[tags.VALUE_FUNCTION],
             reference=references.GAE,
+        ),
+        PartSpec(
+            "vtrace",
+            "The n-step return, corrected for a policy that has moved on since it acted",
+            f"{__name__}.vtrace:vtrace",
+            options=[
+                Option("rho_clip", float, 1.0, "Largest ratio that weighs a TD error.", above=0),
+                Option("trace_clip", float, 1.0, "Largest ratio that weighs the trace.", above=0),
+            ],
+            provides=[tags.BOOTSTRAP, tags.LAG_CORRECTION],
+            requires=[tags.VALUE_FUNCTION],
+            reference=references.IMPALA,
         ),
     ]

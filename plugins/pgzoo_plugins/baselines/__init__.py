@@ -32,4 +32,18 @@ def pgzoo_baselines() -> list[PartSpec]:
             uses=["target-sync"],
             reference=references.TEXTBOOK,
         ),
+        PartSpec(
+            "group",
+            "The mean return of other episodes that had the same start",
+            f"{__name__}.group:GroupBaseline",
+            options=[
+                Option(
+                    "group_size", int, 4, "Episodes that share a start.", at_least=2, at_most=256
+                )
+            ],
+            provides=[tags.SHARED_STARTS],
+            requires=[tags.WHOLE_EPISODES],
+            uses=["advantage"],
+            reference=references.GROUP,
+        ),
     ]

@@ -40,4 +40,23 @@ def pgzoo_explorers() -> list[PartSpec]:
             requires=[tags.DETERMINISTIC_POLICY],
             reference=references.DDPG,
         ),
+        PartSpec(
+            "epsilon-greedy",
+            "The best action, or now and then any legal one",
+            f"{__name__}.epsilon_greedy:EpsilonGreedy",
+            options=[
+                Option(
+                    "epsilon", float, 0.05, "Final share of random actions.", at_least=0, at_most=1
+                ),
+                Option(
+                    "epsilon_steps",
+                    int,
+                    10_000,
+                    "Steps of each worker over which that share falls from 1.",
+                    at_least=1,
+                ),
+            ],
+            requires=[tags.ACTION_VALUES],
+            reference=references.DQN,
+        ),
     ]

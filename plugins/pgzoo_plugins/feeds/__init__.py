@@ -1,5 +1,6 @@
 from pgzoo import Option, PartSpec, hookimpl, tags
 from pgzoo_plugins import references
+from pgzoo_plugins.shared_options import BATCH_SIZE, N_STEP
 
 # fmt: off
 EPISODES = Option("episodes", int, None, "Episodes in each update; by default, one from each "
@@ -7,12 +8,19 @@ EPISODES = Option("episodes", int, None, "Episodes in each update; by default, o
 ROLLOUT_STEPS = Option("rollout_steps", int, 5, "Steps of each environment in one update.",
                        at_least=1, at_most=1_000_000)
 REPLAY_OPTIONS = [
-    Option("batch_size", int, 128, "Samples in one gradient step.", at_least=1, at_most=1_000_000),
+    BATCH_SIZE,
+    N_STEP,
     Option("buffer_size", int, 1_000_000, "Transitions that are kept.", at_least=1),
     Option("warmup_steps", int, 1000, "Steps of uniformly random actions before learning begins.",
            at_least=0),
     Option("updates_per_step", float, 1.0, "Gradient steps for each environment step.",
            above=0, at_most=1000),
+]
+PRIORITY_OPTIONS = [
+    Option("priority_exponent", float, 0.6, "α: 0 samples evenly, and 1 in step with the error.",
+           at_least=0, at_most=1),
+    Option("priority_correction", float, 0.4, "β: the share of the bias that weights undo at "
+           "first. It rises to 1 over the run.", at_least=0, at_most=1),
 ]
 # fmt: on
 
@@ -42,5 +50,14 @@ def pgzoo_feeds() -> list[PartSpec]:
             options=REPLAY_OPTIONS,
             provides=[tags.REPLAY],
             reference=references.DQN,
+        ),
+        PartSpec(
+            "prioritised-replay",
+            "Samples past transitions the more often, the larger their last error",
+            f"{__name__}.prioritised:PrioritisedReplay",
+            options=[*REPLAY_OPTIONS, *PRIORITY_OPTIONS],
+            provides=[tags.REPLAY],
+            requires=[tags.TD_ERRORS],
+            reference=references.PRIORITIES,
         ),
     ]

@@ -13,6 +13,8 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"tanh": tanh, "relu": torc
 class MLP(nn.Module):
     def __init__(self, widths: list[int], activation: str, gain: float) -> None:
         super().__init__()
+        # Each weight has a gradient, a rate, two moments and some scratch beside it.
+        require_memory(32 * sum(a * b for a, b in pairwise(widths)), "The network", "--hidden")
         self.activation = activation
         layers = [nn.Linear(*pair) for pair in pairwise(widths)]
         self.layers = nn.ModuleList(layers)
@@ -42,7 +44,4 @@ def mlp(
     hidden: tuple[int, ...],
     activation: str,
 ) -> MLP:
-    widths = [observations.size + extra_inputs, *hidden, outputs]
-    # Each weight has a gradient, a rate, two moments and some scratch beside it.
-    require_memory(32 * sum(a * b for a, b in pairwise(widths)), "The network", "--hidden")
-    return MLP(widths, activation, gain)
+    return MLP([observations.size + extra_inputs, *hidden, outputs], activation, gain)

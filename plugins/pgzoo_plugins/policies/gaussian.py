@@ -1,38 +1,8 @@
-import math
-from functools import cached_property
-
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from pgzoo import ActionLayout, Network, Policy, Refused
-
-_LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
-
-
-class Gaussian:
-    """Independent normals for the A elements of an action, read from a policy's `[…, 2A]`."""
-
-    def __init__(self, policy: "GaussianPolicy", output: Tensor) -> None:
-        self.policy, self.output = policy, output
-
-    @cached_property
-    def mean_and_scale(self) -> tuple[Tensor, Tensor]:
-        return self.policy.mean_and_scale(self.output)
-
-    def mode(self) -> Tensor:
-        return self.mean_and_scale[0]
-
-    def sample(self) -> Tensor:
-        mean, scale = self.mean_and_scale
-        return torch.addcmul(mean, scale, torch.randn_like(mean))
-
-    def log_prob(self, action: Tensor) -> Tensor:
-        mean, scale = self.mean_and_scale
-        deviation = (action - mean) / scale
-        return -(0.5 * deviation * deviation + scale.log() + _LOG_SQRT_2PI).sum(-1)
-
-    def entropy(self) -> Tensor:
-        return (self.mean_and_scale[1].log() + (0.5 + _LOG_SQRT_2PI)).sum(-1)
+from pgzoo_plugins.policies.normal import Normal
 
 
 class GaussianPolicy(Policy):
@@ -46,26 +16,32 @@ class GaussianPolicy(Policy):
     bounded: Tensor
 
     def __init__(
-        self, network: Network, actions: ActionLayout, min_scale: float, max_scale: float
+        self,
+        network: Network,
+        actions: ActionLayout,
+        min_scale: float,
+        max_scale: float,
+        scale_by_state: bool,
     ) -> None:
         super().__init__()
         if min_scale > max_scale:
             raise Refused(f"--min-scale {min_scale} must not exceed --max-scale {max_scale}.")
-        self.body = network(2 * actions.size, gain=0.01)
+        size = len(actions.bounded)
+        self.body = network(2 * size if scale_by_state else size, gain=0.01)
+        self.spread = None if scale_by_state else nn.Parameter(torch.zeros(size))
         self.min_scale, self.scale_range = min_scale, max_scale - min_scale
         self.all_bounded = all(actions.bounded)
         self.register_buffer("bounded", torch.tensor(actions.bounded), persistent=False)
 
     def forward(self, observation: Tensor) -> Tensor:
         output: Tensor = self.body(observation)
-        return output
+        if self.spread is None:
+            return output
+        return torch.cat((output, self.spread.expand_as(output)), -1)
 
-    def distribution(self, output: Tensor) -> Gaussian:
-        return Gaussian(self, output)
-
-    def mean_and_scale(self, output: Tensor) -> tuple[Tensor, Tensor]:
+    def distribution(self, output: Tensor) -> Normal:
         location, spread = output.chunk(2, -1)
         mean = location.tanh()
         if not self.all_bounded:
             mean = mean.where(self.bounded, location)
-        return mean, self.min_scale + self.scale_range * spread.sigmoid()
+        return Normal(mean, self.min_scale + self.scale_range * spread.sigmoid())

@@ -9,6 +9,7 @@ def pgzoo_runners() -> list[PartSpec]:
             "sync",
             "One loop in this process; the same seed gives the same weights",
             f"{__name__}.sync:SyncRunner",
+            provides=[tags.ONE_LEARNER],
             default=True,
         ),
         PartSpec(

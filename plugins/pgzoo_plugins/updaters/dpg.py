@@ -1,12 +1,15 @@
 import torch
-from torch import Tensor, nn
-from torch.nn.functional import mse_loss
+from torch import Tensor
 
-from pgzoo import ActionLayout, MakeOptimizer, Network, Policy, TargetSync, Transitions, Updater
+from pgzoo import ActionLayout, MakeOptimizer, Network, Policy, Replayed, TargetSync, Updater
+from pgzoo_plugins.updaters.critics import Critics
 
 
 class DeterministicPolicyGradient(Updater):
-    """Regress Q(s, a) on r + γ (1 − terminated) Q′(s′, μ′(s′)), then ascend Q(s, μ(s))."""
+    """Regress Q(s, a) on r + γ (1 − terminated) Q′(s′, μ′(s′)), then ascend Q(s, μ(s)).
+
+    TD3 takes the least of two critics for Q′, adds noise to μ′, and moves the policy less often.
+    """
 
     def __init__(
         self,
@@ -15,38 +18,43 @@ class DeterministicPolicyGradient(Updater):
         actions: ActionLayout,
         target_sync: TargetSync,
         make_optimizer: MakeOptimizer,
-        gamma: float,
         lr: float,
         critic_lr: float,
         critic_decay: float,
+        critics: int,
+        policy_delay: int,
+        target_noise: float,
+        target_noise_clip: float,
     ) -> None:
         super().__init__()
-        self.gamma = gamma
+        self.period, self.noise, self.noise_clip = policy_delay, target_noise, target_noise_clip
         self.policy = policy
-        self.critic = network(1, extra_inputs=actions.size, gain=0.01)
+        self.critics = Critics(network, actions.size, critics)
         self.target_policy = target_sync.follow(policy)
-        self.target_critic = target_sync.follow(self.critic)
+        self.target_critics = target_sync.follow(self.critics)
         self.policy_optimizer = make_optimizer({policy: lr})
-        self.critic_optimizer = make_optimizer({self.critic: critic_lr}, critic_decay)
+        self.critic_optimizer = make_optimizer({self.critics: critic_lr}, critic_decay)
 
-    def forward(self, batch: Transitions) -> dict[str, Tensor]:
+    def forward(self, batch: Replayed) -> dict[str, Tensor]:
         with torch.no_grad():
-            next_action = _act(self.target_policy, batch.next_observation)
-            next_q = _q(self.target_critic, batch.next_observation, next_action)
-            target = batch.reward.add(next_q * ~batch.terminated, alpha=self.gamma)
-        value_loss = mse_loss(_q(self.critic, batch.observation, batch.action), target)
-        self.critic_optimizer.minimize(value_loss)
+            action = _act(self.target_policy, batch.next_observation)
+            if self.noise:
+                noise = self.noise * torch.randn_like(action)
+                action = (action + noise.clamp_(-self.noise_clip, self.noise_clip)).clamp_(-1, 1)
+            target = batch.target(self.target_critics.least(batch.next_observation, action))
+        results = self.critics.regression(batch, target)
+        self.critic_optimizer.minimize(results["value_loss"])
+        if self.phase == 0:
+            self.policy_optimizer.minimize(self._policy_loss(batch))
+        return results
 
-        action = _act(self.policy, batch.observation)
-        policy_loss = -_q(self.critic, batch.observation, action).mean()
-        self.policy_optimizer.minimize(policy_loss)
-        return {"policy_loss": policy_loss, "value_loss": value_loss}
+    def diagnose(self, batch: Replayed) -> dict[str, Tensor]:
+        return {"policy_loss": self._policy_loss(batch)}
+
+    def _policy_loss(self, batch: Replayed) -> Tensor:
+        (q,) = self.critics.forward(batch.observation, _act(self.policy, batch.observation), 1)
+        return -q.mean()
 
 
 def _act(policy: Policy, observation: Tensor) -> Tensor:
     return policy.distribution(policy(observation)).mode()
-
-
-def _q(critic: nn.Module, observation: Tensor, action: Tensor) -> Tensor:
-    q: Tensor = critic(torch.cat((observation, action), -1))
-    return q.squeeze(-1)

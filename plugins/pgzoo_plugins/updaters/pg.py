@@ -1,6 +1,7 @@
 from torch import Tensor
 
 from pgzoo import Advantage, Baseline, MakeOptimizer, Policy, Rollout, Updater, assign_credit
+from pgzoo_plugins.updaters.on_policy import diagnose, explained_variance, standardized
 
 
 class PolicyGradient(Updater):
@@ -24,8 +25,7 @@ class PolicyGradient(Updater):
 
     def forward(self, batch: Rollout) -> dict[str, Tensor]:
         value, weight, target = assign_credit(batch, self.baseline, self.advantage)
-        if self.standardize and weight.numel() > 1:
-            weight = (weight - weight.mean()) / (weight.std() + 1e-8)
+        weight = standardized(weight) if self.standardize else weight
 
         distribution = self.policy.distribution(self.policy(batch.observation))
         score = distribution.log_prob(batch.action)
@@ -37,17 +37,11 @@ class PolicyGradient(Updater):
         if self.entropy_weight:
             loss = loss.sub(distribution.entropy().mean(), alpha=self.entropy_weight)
         if (value_loss := self.baseline.fit(batch, value, target)) is not None:
-            unexplained = (target - value.detach()).var(correction=0) / target.var(correction=0)
-            scalars |= {"value_loss": value_loss, "explained_variance": 1 - unexplained}
+            scalars["value_loss"] = value_loss
+            scalars["explained_variance"] = explained_variance(value, target)
             loss = loss + value_loss
         self.optimizer.minimize(loss)
         return scalars
 
     def diagnose(self, batch: Rollout) -> dict[str, Tensor]:
-        distribution = self.policy.distribution(self.policy(batch.observation))
-        log_ratio = distribution.log_prob(batch.action) - batch.log_prob
-        return {
-            "entropy": distribution.entropy().mean(),
-            # KL(behaviour ‖ updated), by an unbiased estimate that is never negative.
-            "kl": (log_ratio.expm1() - log_ratio).mean(),
-        }
+        return diagnose(self.policy, batch)

@@ -21,11 +21,18 @@ class CartPoleBatch(EnvBatch):
         self.carts.action_space = _Trusting()
 
     def reset(self, indices: Sequence[int]) -> None:
-        carts = self.carts
         for index in indices:
-            start = carts.np_random.uniform(carts.low, carts.high, 4)
-            carts.state[:, index] = self.observation[index] = start
-            carts.steps[index], carts.prev_done[index] = 0, False
+            self._start(index, self.carts.np_random)
+
+    def reset_with(self, seeds: Sequence[int]) -> None:
+        for index, seed in enumerate(seeds):
+            self._start(index, np.random.default_rng(seed))
+
+    def _start(self, index: int, generator: np.random.Generator) -> None:
+        carts = self.carts
+        start = generator.uniform(carts.low, carts.high, 4)
+        carts.state[:, index] = self.observation[index] = start
+        carts.steps[index], carts.prev_done[index] = 0, False
 
     def step(self, actions: NDArray[Any], active: Sequence[int]) -> list[int]:
         carts, before = self.carts, self.carts.state

@@ -4,7 +4,7 @@ import time
 
 import jax
 import jax.numpy as jnp
-from rejax import PPO, TD3
+from rejax import PPO, SAC, TD3
 
 from tests.bench.drivers import REPLAY_CAPACITY, confine_jax, serve
 from tests.bench.work import Timing, Work
@@ -19,38 +19,50 @@ class OneCriticTD3(TD3):
         return lambda *inputs: jnp.tile(critics(*inputs), (2, 1))
 
 
-def a2c(work: Work):
+def ppo(work: Work):
     return PPO.create(
         env=work.env,
         agent_kwargs={"activation": work.activation, "hidden_layer_sizes": work.hidden},
         num_envs=work.envs,
         num_steps=work.rollout_steps,
-        num_epochs=1,
-        num_minibatches=1,
-        gae_lambda=1.0,
+        num_epochs=work.epochs or 1,
+        num_minibatches=work.round_steps // (work.batch_size or work.round_steps),
     )
 
 
-def ddpg(work: Work):
-    algo = OneCriticTD3.create(
-        env=work.env,
+def replay_settings(work: Work) -> dict:
+    return {
+        "env": work.env,
+        "num_envs": work.envs,
+        "num_epochs": work.envs * work.updates_per_step,
+        "batch_size": work.batch_size,
+        "buffer_size": min(work.steps, REPLAY_CAPACITY),
+        "fill_buffer": work.warmup,
+    }
+
+
+def td3(work: Work, algorithm=TD3, **settings):
+    algo = algorithm.create(
         actor_kwargs={"activation": work.activation},
         critic_kwargs={"activation": work.activation},
-        num_envs=work.envs,
-        num_epochs=work.envs * work.updates_per_step,
-        batch_size=work.batch_size,
-        buffer_size=min(work.steps, REPLAY_CAPACITY),
-        fill_buffer=work.warmup,
-        num_critics=1,
-        policy_delay=1,
-        target_noise=0.0,
+        **replay_settings(work),
+        **settings,
     )
     # `create` fixes the layers at 64.
     layers = {"hidden_layer_sizes": tuple(work.hidden)}
     return algo.replace(actor=algo.actor.clone(**layers), critic=algo.critic.clone(**layers))
 
 
-BUILDERS = {"a2c": a2c, "ddpg": ddpg}
+def ddpg(work: Work):
+    return td3(work, OneCriticTD3, num_critics=1, policy_delay=1, target_noise=0.0)
+
+
+def sac(work: Work):
+    layers = {"agent_kwargs": {"activation": work.activation}, "hidden_layer_sizes": work.hidden}
+    return SAC.create(**replay_settings(work), **layers)
+
+
+BUILDERS = {"a2c": ppo, "ppo": ppo, "ddpg": ddpg, "td3": td3, "sac": sac}
 
 
 def train(work: Work, threads: int) -> Timing:

@@ -7,7 +7,7 @@ from functools import partial
 import gymnasium
 import numpy as np
 import torch
-from stable_baselines3 import A2C, DDPG
+from stable_baselines3 import A2C, DDPG, PPO, SAC, TD3
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.noise import NormalActionNoise
 
@@ -39,14 +39,24 @@ def shared_settings(work: Work, activation, optimizer) -> dict:
 
 def replay_settings(work: Work, env) -> dict:
     shape = env.action_space.shape
+    noise = None if work.algo == "sac" else NormalActionNoise(np.zeros(shape), np.full(shape, 0.1))
     return {
         "buffer_size": REPLAY_CAPACITY,
         "learning_starts": work.warmup,
         "batch_size": work.batch_size,
         "train_freq": 1,
         "gradient_steps": work.envs * work.updates_per_step,
-        "action_noise": NormalActionNoise(np.zeros(shape), np.full(shape, 0.1)),
+        "action_noise": noise,
     }
+
+
+def from_replay(algorithm, work: Work, settings: dict):
+    return algorithm(**settings, **replay_settings(work, settings["env"]))
+
+
+def in_epochs(algorithm, work: Work, settings: dict):
+    sizes = {"n_steps": work.rollout_steps, "batch_size": work.batch_size, "n_epochs": work.epochs}
+    return algorithm(**settings, **sizes)
 
 
 def time_learning(model, work: Work, untimed_rounds: int) -> Timing:
@@ -55,7 +65,8 @@ def time_learning(model, work: Work, untimed_rounds: int) -> Timing:
     start = time.perf_counter()
     model.learn(max(work.steps - steps, work.round_steps), reset_num_timesteps=False)
     seconds = time.perf_counter() - start
-    return Timing(model.num_timesteps - steps, seconds, model._n_updates - updates)
+    in_each = work.round_steps // work.batch_size if work.epochs else 1  # PPO counts epochs
+    return Timing(model.num_timesteps - steps, seconds, (model._n_updates - updates) * in_each)
 
 
 def a2c(work: Work, settings: dict):
@@ -64,11 +75,14 @@ def a2c(work: Work, settings: dict):
     return A2C(**settings, n_steps=work.rollout_steps)
 
 
-def ddpg(work: Work, settings: dict):
-    return DDPG(**settings, **replay_settings(work, settings["env"]))
-
-
-BUILDERS = {"a2c": a2c, "a3c": a2c, "ddpg": ddpg}
+BUILDERS = {
+    "a2c": a2c,
+    "a3c": a2c,
+    "ppo": partial(in_epochs, PPO),
+    "ddpg": partial(from_replay, DDPG),
+    "td3": partial(from_replay, TD3),
+    "sac": partial(from_replay, SAC),
+}
 
 
 def train(work: Work, threads: int) -> Timing:

@@ -1,12 +1,14 @@
 """SBX, which is Stable-Baselines3 with its networks in JAX."""
 
+from functools import partial
+
 import jax
 import optax
 import torch
-from sbx import DDPG, PPO
+from sbx import DDPG, PPO, SAC, TD3
 
 from tests.bench.drivers import confine_jax, serve
-from tests.bench.drivers.run_sb3 import replay_settings, shared_settings, time_learning
+from tests.bench.drivers.run_sb3 import from_replay, in_epochs, shared_settings, time_learning
 from tests.bench.work import Timing, Work
 
 OPTIMIZERS = {
@@ -28,11 +30,13 @@ def a2c(work: Work, settings: dict):
     )
 
 
-def ddpg(work: Work, settings: dict):
-    return DDPG(**settings, **replay_settings(work, settings["env"]))
-
-
-BUILDERS = {"a2c": a2c, "ddpg": ddpg}
+BUILDERS = {
+    "a2c": a2c,
+    "ppo": partial(in_epochs, PPO),
+    "ddpg": partial(from_replay, DDPG),
+    "td3": partial(from_replay, TD3),
+    "sac": partial(from_replay, SAC),
+}
 
 
 def train(work: Work, threads: int) -> Timing:
@@ -40,7 +44,7 @@ def train(work: Work, threads: int) -> Timing:
     torch.set_num_threads(1)  # torch only carries its batches
     settings = shared_settings(work, getattr(jax.nn, work.activation), OPTIMIZERS[work.optimizer])
     # JAX may compile again once the first updates have settled the state's types.
-    return time_learning(BUILDERS[work.algo](work, settings), work, untimed_rounds=5)
+    return time_learning(BUILDERS[work.algo](work, settings), work, 2 if work.epochs else 5)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,35 @@
+"""Atari games, with the preprocessing of Mnih et al. (2015)."""
+
+import importlib
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
+
+from pgzoo.extras import require_extra
+
+
+def register_games_for(name: str) -> None:
+    if name.lower().startswith("ale/") or "noframeskip" in name.lower():
+        require_extra("atari", "An Atari game", "ale_py", "cv2")
+        importlib.import_module("ale_py")
+
+
+def is_game(spec: EnvSpec) -> bool:
+    return str(spec.entry_point).startswith("ale_py")
+
+
+def make_game(spec: EnvSpec, **arguments: Any) -> gym.Env[Any, Any]:
+    """Up to 30 no-ops at the start, and stacks of 4 grey 84 × 84 frames, each the maximum of 2."""
+    require_extra("atari", "An Atari game", "ale_py", "cv2")
+    ale = importlib.import_module("ale_py")
+    ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)  # or each game prints a banner
+    if arguments.get("obs_type") == "ram":
+        return gym.make(spec, **arguments)
+    repeats = arguments.pop("frameskip", 4)
+    # The preprocessing reads the screen by itself, so the game need give only its cheapest view.
+    arguments.update(frameskip=1, obs_type="grayscale")
+    game = gym.make(spec, **arguments)
+    return gym.wrappers.FrameStackObservation(
+        gym.wrappers.AtariPreprocessing(game, frame_skip=repeats), 4
+    )

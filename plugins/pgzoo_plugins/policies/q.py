@@ -1,0 +1,26 @@
+import torch
+from torch import Tensor
+
+from pgzoo_plugins.policies.choices import IMPOSSIBLE, ChoicePolicy
+from pgzoo_plugins.policies.deterministic import Point
+
+
+class ActionValues(Point):
+    """From values `[…, A, choices]`. An action is worth the sum of its elements' values."""
+
+    def __init__(self, values: Tensor) -> None:
+        super().__init__(values.argmax(-1))
+        self.values = values
+
+    def of(self, action: Tensor) -> Tensor:
+        return self.values.gather(-1, action.unsqueeze(-1)).sum((-2, -1))
+
+    def any_legal(self) -> Tensor:
+        return (torch.rand_like(self.values) + (self.values > IMPOSSIBLE / 2) * 2.0).argmax(-1)
+
+
+class QPolicy(ChoicePolicy):
+    """π(s) = argmax Q(s, ·), over the legal actions."""
+
+    def distribution(self, output: Tensor) -> ActionValues:
+        return ActionValues(self.by_element(output))
