@@ -94,7 +94,9 @@ class Registry:
         return found
 
     def find_one(self, name: str) -> PartSpec | Recipe:
-        first, *others = self.find(name)
+        """An algorithm wins over the updater that has its name."""
+        found = self.find(name)
+        first, *others = [entry for entry in found if isinstance(entry, Recipe)] or found
         if others:
             choices = " or ".join(f"{entry.kind}:{entry.name}" for entry in (first, *others))
             raise Refused(f"Several kinds have a part named '{name}'. Ask for {choices}.")

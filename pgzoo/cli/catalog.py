@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 import click
+from rich import box
 from rich.table import Table
+from rich.text import Text
 
 from pgzoo.catalog import Entry, describe_entry, describe_fit, describe_plugin
 from pgzoo.cli.common import (
@@ -15,6 +17,7 @@ from pgzoo.cli.common import (
 )
 from pgzoo.names import match_kind
 from pgzoo.options import show
+from pgzoo.planning.mix import ACTION_TAGS
 from pgzoo.registry import Registry
 from pgzoo.specs import ALL_KINDS, KINDS
 from pgzoo.ui.text import console, table
@@ -96,16 +99,19 @@ def _algorithm_table(entries: list[Entry]) -> Table:
         name: str = entry["parts"].get(kind, "-")
         return "by space" if " or " in name else name
 
+    def actions(entry: Entry) -> str:
+        return "any" if len(entry["actions"]) == len(ACTION_TAGS) else ", ".join(entry["actions"])
+
     rows = [
         (
-            f"{entry['name']}\n  {', '.join(entry['actions'])}",
+            f"{entry['name']}\n  {actions(entry)}",
             *("\n".join(cell(entry, kind) for kind in column) for column in columns),
         )
         for entry in entries
     ]
     headers = ["Algorithm\n  actions", *("\n".join(column) for column in columns)]
     result = table("Algorithms", headers, rows)
-    result.show_lines, result.padding = True, (0, 0, 0, 1)
+    result.show_lines, result.padding, result.box = True, (0, 0), box.HORIZONTALS
     return result
 
 
@@ -123,15 +129,17 @@ def _plugin_table(entries: list[Entry]) -> Table:
 
 
 def _matrix_table(entries: list[Entry], registry: Registry) -> Table:
-    names = [recipe.name for recipe in registry.recipes()]
+    """Algorithms go by number, because their names would not fit side by side."""
+    names = {str(number): recipe.name for number, recipe in enumerate(registry.recipes(), 1)}
     rows = [
-        (f"{e['kind']}:{e['name']}", *(_MARKS[e["algorithms"][n]] for n in names)) for e in entries
+        (f"{e['kind']}:{e['name']}", *(_MARKS[e["algorithms"][name]] for name in names.values()))
+        for e in entries
     ]
-    result = table(
-        "Parts and algorithms", ["Part", *(name.replace("-", "-\n") for name in names)], rows
-    )
-    result.caption = "● its own part   ○ one flag away   · needs other changes, or has no use"
-    result.padding = (0, 0, 0, 1)
+    result = table("Parts and algorithms", ["Part", *(f"{number:2}" for number in names)], rows)
+    legend = ", ".join(f"{number}\N{NO-BREAK SPACE}{name}" for number, name in names.items())
+    marks = "● its own part   ○ one flag away   · needs more, or has no use"
+    result.caption = Text(f"{legend}\n{marks}")
+    result.padding, result.box, result.caption_justify = (0, 0), box.HORIZONTALS, "left"
     return result
 
 

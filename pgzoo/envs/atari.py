@@ -1,6 +1,7 @@
 """Atari games, with the preprocessing of Mnih et al. (2015)."""
 
 import importlib
+from importlib.util import find_spec
 from typing import Any
 
 import gymnasium as gym
@@ -10,8 +11,10 @@ from pgzoo.extras import require_extra
 
 
 def register_games_for(name: str) -> None:
+    """Importing the emulator takes a while, so it waits until an id is not found without it."""
     if name.lower().startswith("ale/") or "noframeskip" in name.lower():
         require_extra("atari", "An Atari game", "ale_py", "cv2")
+    if name not in gym.registry and find_spec("ale_py"):
         importlib.import_module("ale_py")
 
 
@@ -26,10 +29,10 @@ def make_game(spec: EnvSpec, **arguments: Any) -> gym.Env[Any, Any]:
     ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)  # or each game prints a banner
     if arguments.get("obs_type") == "ram":
         return gym.make(spec, **arguments)
-    repeats = arguments.pop("frameskip", 4)
+    repeats, grey = arguments.pop("frameskip", 4), arguments.get("obs_type") != "rgb"
     # The preprocessing reads the screen by itself, so the game need give only its cheapest view.
     arguments.update(frameskip=1, obs_type="grayscale")
     game = gym.make(spec, **arguments)
     return gym.wrappers.FrameStackObservation(
-        gym.wrappers.AtariPreprocessing(game, frame_skip=repeats), 4
+        gym.wrappers.AtariPreprocessing(game, frame_skip=repeats, grayscale_obs=grey), 4
     )

@@ -76,8 +76,15 @@ def image_axes(space: Space[Any]) -> tuple[int, int] | None:
     shape = space.shape or ()
     if not isinstance(space, Box) or space.dtype != np.uint8 or not 2 <= len(shape) <= 4:
         return None
-    first = int(len(shape) == 4 or (len(shape) == 3 and shape[0] < shape[2]))
+    first = int(len(shape) == 4 or (len(shape) == 3 and _has_channels_first(*shape)))
     return (first, first + 1) if min(shape[first : first + 2]) >= _SMALLEST_IMAGE_SIDE else None
+
+
+def _has_channels_first(first: int, middle: int, last: int) -> bool:
+    """A square of image size is the picture. Failing that, the shorter end is the channels."""
+    if middle >= _SMALLEST_IMAGE_SIDE and (first == middle) != (middle == last):
+        return middle == last
+    return first < last
 
 
 def _checked(leaf: Leaf, observation: Any) -> Array:

@@ -52,13 +52,13 @@ class Learner(nn.Module):
             if isinstance(part, nn.Module) and kind not in ("policy", "target-sync"):
                 self.add_module(keyword(kind), part)
         self.updater: Updater = updater
-        self._in_minibatches = isinstance(updater, MinibatchUpdater)
+        self.in_minibatches = isinstance(updater, MinibatchUpdater)
         if self.target_sync is not None:
             self.target_sync.bind()
 
     def split(self, batch: Transitions) -> tuple[Mapping[str, Tensor], Iterable[Transitions]]:
         """Begin on a feed's batch. Returns scalars to log, and the pieces that `forward` takes."""
-        if not self._in_minibatches:
+        if not self.in_minibatches:
             return {}, (batch,)
         updater = self.updater
         assert isinstance(updater, MinibatchUpdater) and isinstance(batch, Rollout)

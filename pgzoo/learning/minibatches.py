@@ -22,7 +22,7 @@ def minibatch_shape(shape: tuple[int, ...], size: int, horizon: int) -> tuple[in
 def minibatches(
     rollout: Rollout, notes: Mapping[str, Tensor], size: int, horizon: int, epochs: int
 ) -> Iterator[Minibatch]:
-    """Each overwrites the last. Where sizes do not divide, a few steps are used twice an epoch."""
+    """Each overwrites the last. Where sizes do not divide, an epoch ends with some steps again."""
     steps, columns = rollout.reward.shape
     length, count, per_epoch = minibatch_shape((steps, columns), size, horizon)
     kept = replace(rollout, next_observation=rollout.next_observation[..., :0])

@@ -37,7 +37,7 @@ def random_rows(agent: Agent, shape: tuple[int, ...]) -> Tensor:
     values = layout.values(rows.numpy())
     for leaf in layout.leaves:
         if leaf.limits is not None:
-            values[..., leaf.columns] = leaf.limits[leaf is layout.mask]
+            values[..., leaf.columns] = 1 if leaf is layout.mask else leaf.limits[0]
     if layout.continuous:
         box = torch.from_numpy(values[..., : layout.continuous])
         box.normal_() if box.is_floating_point() else box.random_()
@@ -59,8 +59,8 @@ def trial_batch(agent: Agent, shape: tuple[int, ...]) -> Transitions:
     )
     if len(shape) == 1:
         discount, weight = (0.5 + torch.rand(2, *shape) / 2).unbind()
-        shared = rollout.tensors()[: len(fields(Transitions))]
-        return Replayed(*shared, discount=discount.clone(), weight=weight.clone())  # type: ignore[misc]
+        shared = {field.name: getattr(rollout, field.name) for field in fields(Transitions)}
+        return Replayed(**shared, discount=discount.clone(), weight=weight.clone())
     count_steps(rollout)
     return rollout
 

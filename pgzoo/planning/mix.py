@@ -1,7 +1,9 @@
 """Chooses the parts of a run, and checks from their tags that they fit together."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from pgzoo import tags
 from pgzoo.errors import Misfit, Refused
@@ -101,19 +103,31 @@ class Mix:
         return max(fitting, key=lambda p: len(_SPACE_TAGS & {*p.requires}), default=defaults[0])
 
     def _fix(self, culprit: PartSpec) -> str:
-        """The single changes that would make the mix work, keeping the culprit if possible."""
-        swaps = [
-            f"{flag(part.kind)} {part.name}"
-            for part in sorted(self.registry.parts(), key=lambda part: part.kind == culprit.kind)
-            if part.kind in KINDS and self.with_part(part).works()
-        ]
+        """The changes that would make the mix work, keeping the culprit if possible."""
+        parts = sorted(self.registry.parts(), key=lambda part: part.kind == culprit.kind)
+        swaps = [[part] for part in parts if part.kind in KINDS and self.with_part(part).works()]
+        if all(part.kind == culprit.kind for (part,) in swaps):
+            swaps = [*islice(self._repairs({culprit.kind}), 1), *swaps]
         if swaps:
-            return f"Use {' or '.join(swaps[:4])}."
+            texts = [" ".join(f"{flag(p.kind)} {p.name}" for p in swap) for swap in swaps[:4]]
+            return f"Use {' or '.join(texts)}."
         others = [replace(self, recipe=recipe) for recipe in self.registry.recipes()]
         if fitting := [mix.recipe.name for mix in others if mix.works()]:
             return f"Use --algo {' or '.join(fitting)}."
         plain = [mix.recipe.name for mix in others if replace(mix, named={}).works()]
         return f"These algorithms fit with their own parts: {', '.join(plain) or 'none'}."
+
+    def _repairs(self, kept: set[str], most: int = 2) -> Iterator[list[PartSpec]]:
+        """Changes to other kinds than those `kept`, each of which answers an unmet need."""
+        if self.works():
+            yield []
+            return
+        with suppress(Refused):
+            for needy, tag in self.unmet()[:1] if most else []:
+                for part in self.registry.parts():
+                    if part.kind not in kept and (tag in part.provides or part.kind == needy.kind):
+                        rests = self.with_part(part)._repairs({*kept, part.kind}, most - 1)
+                        yield from ([part, *rest] for rest in rests)
 
     def with_part(self, part: PartSpec) -> "Mix":
         return replace(self, named={**self.named, part.kind: part.name})

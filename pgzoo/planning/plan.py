@@ -116,11 +116,9 @@ def _native_env(registry: Registry, env: EnvSource, options: dict[str, Any]) -> 
 
 
 def _no_effect(name: str, mix: Mix) -> UnusedOption:
-    owners = [
-        f"{flag(part.kind)} {part.name}"
-        for part in mix.registry.parts()
-        if any(option.name == name for option in part.options)
-    ]
+    readers = [p for p in mix.registry.parts() if any(o.name == name for o in p.options)]
+    fitting = [part for part in readers if mix.with_part(part).works()]
+    owners = [f"{flag(part.kind)} {part.name}" for part in fitting or readers]
     otherwise = f", or use it with {' or '.join(owners)}" if owners else ""
     error = UnusedOption(
         f"{flag(name)} would have no effect: no part of this {mix.recipe.name} run reads it. "

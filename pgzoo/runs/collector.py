@@ -26,6 +26,8 @@ class Collector(Player):
         self._agent = learner.agent
         self._reward_scaler = learner.reward_scaler if plan.options["scale_rewards"] else None
         self._gamma, self._clip_rewards = plan.options["gamma"], plan.options["clip_rewards"]
+        # A minibatch updater's first rollout is too long to lose to observations that are all 0.
+        self._merge_first_rollout = learner.in_minibatches
         self._discounted = np.zeros(envs.count)
         self._squares = 0.0
         self._unseen: list[Array] = []
@@ -135,15 +137,20 @@ class Collector(Player):
         They are merged in blocks that grow with the run, which makes them nearly free.
         """
         if self._unseen_rows > min(self.steps // 16, _MAX_UNSEEN_ROWS):
-            self._agent.encoder.observe(np.concatenate(self._unseen))
-            self._unseen, self._unseen_rows = [], 0
+            self._merge_unseen()
         return self.steps
+
+    def _merge_unseen(self) -> None:
+        self._agent.encoder.observe(np.concatenate(self._unseen))
+        self._unseen, self._unseen_rows = [], 0
 
     def _end(self, before: int, observations: Array) -> None:
         taken = self.steps - before
         if self._agent.encoder.standardise:
             self._unseen.append(observations.copy().reshape(taken, -1))
             self._unseen_rows += taken
+            if self._merge_first_rollout and not before:
+                self._merge_unseen()
         if self._reward_scaler is not None:
             self._reward_scaler.observe(self._squares, taken)
         self._squares = 0.0

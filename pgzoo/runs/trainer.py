@@ -62,6 +62,7 @@ class Trainer:
         self._schedule = learner.schedule.numpy()
         self._anneal = options["lr_schedule"] == "linear"
         self._catch_up = plan.provides(tags.LAG_CORRECTION)
+        self._least_samples = learner.in_minibatches and math.prod(self.feed.shape or [0]) / 2
         self._period = learner.updater.period
         self._latest: tuple[Transitions, Results, Results] | None = None
 
@@ -145,6 +146,8 @@ class Trainer:
             self._schedule[()] = 1 - collector.steps / collector.budget
         self._latest = None
         for batch in self.feed.batches(collector):
+            if self._least_samples and self.updates and batch.reward.numel() < self._least_samples:
+                continue  # epochs on the budget's last few steps would spoil the final policy
             if self._catch_up:
                 self.learner.pull()
             opening, pieces = self.learner.split(batch)

@@ -59,7 +59,7 @@ class _Standalone(nn.Module):
         features = agent.encoder.encode(
             *(torch.cat(x, -1) if x else None for x in (pixels, values))
         )
-        memory = arrays[-1].clone()
+        memory = arrays[-1].clone() if agent.memory_size else agent.blank_memory(1)
         under_way = torch.ones_like(features[:, 0])
         row = agent.decide(agent.embed(features), under_way, greedy, memory)[2]
         outputs = [

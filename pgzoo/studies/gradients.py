@@ -182,6 +182,8 @@ def _estimators(design: Design) -> Grid:
         raise Refused("Gradients are measured on whole episodes. Drop --feed.")
     direct.setdefault("feed", whole[0])
     direct.setdefault("algo", request.get("algo", DEFAULT_ALGO))
+    if "advantage" not in (mix := request.mix(())).parts():
+        raise Refused(f"Gradients compare advantage estimators, and {mix.recipe.name} uses none.")
     named = {*direct, *design.axes, *(name for variant in design.variants for name in variant)}
     # All estimators see the same batches, whose episodes start independently.
     usable = [part for part in registry.parts() if tags.SHARED_STARTS not in part.provides]

@@ -42,8 +42,10 @@ def measure(
     plan = cells[0].plan
     job = Job(plan)
     learner = trained[1] if trained else job.learner
-    size = sum(parameter.numel() for parameter in learner.agent.policy.parameters())
-    require_memory(16 * BLOCKS * size * (len(cells) + 4), "Measuring gradients", "--hidden")
+    size = sum(parameter.numel() for parameter in learner.agent.parameters())
+    require_memory(
+        16 * BLOCKS * size * (len(cells) + 4), "Measuring gradients", "--hidden or --embedding"
+    )
     with (
         own_streams(derive_seed(plan.options["seed"], Stream.ACTIONS)),
         job.training(),

@@ -4,8 +4,6 @@ import argparse
 import contextlib
 import os
 import pty
-import resource
-import subprocess
 import sys
 import tempfile
 import threading
@@ -14,7 +12,7 @@ from pathlib import Path
 from statistics import median
 
 import pgzoo
-from pgzoo.runs.session import Session
+from tests.bench import process
 
 QUIET = {"preset": "none", "eval_episodes": 0, "compile": "off", "progress": False}
 TWIN = """
@@ -55,27 +53,24 @@ def progress():
     print("Logging, the live bar and checkpoints in a default run:", shares)
 
 
+def peak_mib(flags):
+    with tempfile.TemporaryDirectory() as out:
+        command = [sys.executable, "-m", "pgzoo", "run", *flags.split(), "--out", out]
+        return process.run([command]).rss_mib
+
+
 def checkpoints():
-    settings = {
-        "algo": "ddpg",
-        "env": "HalfCheetah-v5",
-        "steps": 10**6,
-        "warmup_steps": 10**6,
-        "envs": 50,
-    }
-    saves, save = [], Session._save
+    """Random actions fill the buffer quickly, which makes saves as large a share as they get."""
+    fill = {"algo": "ddpg", "steps": 10**6, "warmup_steps": 10**6, "envs": 50}
+    share = share_outside_training(**fill, env="HalfCheetah-v5")
+    print(f"Filling a replay of a million HalfCheetah transitions: saves take {share}")
 
-    def timed(session):
-        began = time.perf_counter()
-        save(session)
-        saves.append(time.perf_counter() - began)
 
-    Session._save, before = timed, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    share = share_outside_training(**settings)
-    grown = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * 1024
-    raw = 10**6 * (4 * (17 + 6 + 1 + 17) + 2)
-    print(f"A million HalfCheetah transitions: saves take {share} (the last {saves[-1]:.2f} s)")
-    print(f"  peak memory grew by {grown / 2**20:.0f} MiB; the raw bytes are {raw / 2**20:.0f} MiB")
+def replay():
+    fill = "--algo ddpg --steps 1e6 --warmup-steps 1e6 --envs 50 --eval-episodes 0 --buffer-size"
+    small, large = (peak_mib(f"{fill} {size}") for size in (1000, 10**6))
+    raw = 10**6 * (4 * (3 + 1 + 1 + 3) + 2) / 2**20
+    print(f"A million Pendulum transitions add {large - small:.1f} MiB, for {raw:.1f} MiB of data")
 
 
 def plugin():
@@ -91,18 +86,11 @@ def plugin():
 
 def memory():
     for steps in (300_000, 3_000_000):
-        with tempfile.TemporaryDirectory() as out:
-            flags = f"run --algo a2c --steps {steps} --json --out".split()
-            process = subprocess.Popen(
-                [sys.executable, "-m", "pgzoo", *flags, out],
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-            )
-            print(f"a2c, {steps:,} steps: {os.wait4(process.pid, 0)[2].ru_maxrss / 1024:.0f} MiB")
+        print(f"a2c, {steps:,} steps: {peak_mib(f'--algo a2c --steps {steps}'):.0f} MiB")
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (memory, progress, plugin, checkpoints)}
+    parts = {part.__name__: part for part in (memory, progress, plugin, checkpoints, replay)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", default=",".join(parts))
     for name in parser.parse_args().parts.split(","):

@@ -122,6 +122,13 @@ def test_the_algorithms_show_their_parts_and_action_spaces(pgzoo_cli):
     assert algorithms["ddpg"]["parts"]["target-sync"] == "soft"
 
 
+def test_no_name_is_broken_at_80_columns(pgzoo_cli, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    words = pgzoo_cli("list").stdout.split()
+    assert {"reinforce-baseline", "reward-to-go", "squashed-gaussian"} <= set(words)
+    assert pgzoo_cli("show", "ppo", "--json").json["kind"] == "algorithm"
+
+
 @pytest.mark.parametrize(
     "arguments", [["list"], ["show", "a3c"], ["run", "--algo", "a3c", "--help"]]
 )

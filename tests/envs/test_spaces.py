@@ -143,3 +143,12 @@ def test_an_image_in_other_units_or_axes_is_named(image, message):
     layout = Spaces(Box(0, 255, (10, 12, 3), np.uint8), Discrete(2)).observations
     with pytest.raises(ValueError, match=message):
         layout.pack(image, np.zeros(layout.width, layout.dtype))
+
+
+@pytest.mark.parametrize(
+    ("shape", "axes"),
+    [((3, 20, 30), (1, 2)), ((20, 30, 3), (0, 1)), ((10, 10, 16), (0, 1)), ((16, 12, 12), (1, 2)),
+     ((7, 7, 3), None), ((4, 20, 30, 3), (1, 2))],
+)  # fmt: skip
+def test_an_images_sides_are_told_from_its_channels(shape, axes):
+    assert pgzoo.image_axes(Box(0, 255, shape, np.uint8)) == axes

@@ -6,6 +6,7 @@ import pytest
 import torch
 from gymnasium.spaces import Box, Discrete, Tuple
 
+import pgzoo
 from pgzoo import Refused
 from pgzoo.learning.minibatches import minibatches
 from pgzoo.learning.trials import trial_batch
@@ -26,6 +27,7 @@ def test_ppos_loss_is_the_clipped_surrogate():
 def test_one_epoch_of_ppo_on_the_whole_rollout_is_a2c():
     same = {"rollout_steps": 8, "advantage": "gae", "activation": "relu", "optimizer": "sgd"}
     same |= {"lr": 0.1, "critic_lr": 0.1, "entropy": 0.01, "standardize": False}
+    same |= {"scale_observations": False}
     weights = []
     for algo, own in (("a2c", {}), ("ppo", {"epochs": 1, "batch_size": 64})):
         trainer = trainer_for(algo, **same, **own)
@@ -90,3 +92,18 @@ def test_the_line_search_keeps_a_large_step_within_the_bound():
 def test_what_trpo_cannot_use_is_refused(settings, message):
     with pytest.raises(Refused, match=message):
         plan_for("trpo", **settings)
+
+
+def test_a_few_last_steps_leave_the_policy_alone():
+    whole, longer = (quick("trpo", steps=steps, lr_schedule="constant") for steps in (256, 258))
+    assert whole.updates == longer.updates
+
+
+def test_the_first_rollout_is_learned_with_its_own_statistics():
+    agent = pgzoo.load(quick("ppo", "Pendulum-v1", steps=128).run_dir)
+    assert agent.act([1, 0, 0]) != agent.act([-1, 0, 2])
+
+
+def test_a_refusal_keeps_the_part_that_was_asked_for():
+    with pytest.raises(Refused, match="Use --advantage episode-return --feed episodes or"):
+        plan_for("ppo", baseline="group")

@@ -14,11 +14,7 @@ class Ring:
 
     def __init__(self, plan: Plan) -> None:
         observations, actions, options = plan.spaces.observations, plan.spaces.actions, plan.options
-        self.gamma, self.n_step, size = (
-            options["gamma"],
-            options["n_step"] or 1,
-            options["batch_size"],
-        )
+        self.gamma, self.n_step = options["gamma"], options["n_step"] or 1
         # One record for each transition: a sample is then a single gather.
         observation = (observations.dtype, (observations.width,))
         record = np.dtype(
@@ -41,6 +37,7 @@ class Ring:
         self._onwards = np.zeros(capacity if self.n_step > 1 else 0, np.int32)
         self._newest = np.zeros(options["envs"], np.int64)  # of each environment, in `stored`
 
+        size = options["batch_size"]
         self._sample = sample = np.zeros(size, record)
         self._gather = partial(
             self.records.view(np.uint8).reshape(capacity, -1).take,
@@ -48,8 +45,9 @@ class Ring:
             out=sample.view(np.uint8).reshape(size, -1),
             mode="clip",
         )
-        tensors = [torch.from_numpy(sample[name]) for name in self._columns]
-        self._batch = Replayed(*tensors, torch.full([size], self.gamma), torch.ones(size))  # type: ignore[call-arg]
+        tensors = {name: torch.from_numpy(sample[name]) for name in self._columns}
+        discount, weight = torch.full([size], self.gamma), torch.ones(size)
+        self._batch = Replayed(**tensors, discount=discount, weight=weight)
 
     def __len__(self) -> int:
         return min(self.stored, self.capacity)

@@ -87,9 +87,8 @@ def conjugate_gradient(times: Callable[[Tensor], Tensor], target: Tensor, steps:
         if left <= 1e-10 * first:
             break
         product = times(direction)
-        if (
-            curvature := direction @ product
-        ) <= 0:  # only rounding or a stale behaviour can do this
+        curvature = direction @ product
+        if curvature <= 0:  # only rounding or a stale behaviour can do this
             break
         solution = solution + left / curvature * direction
         residual = residual - left / curvature * product
