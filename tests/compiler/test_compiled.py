@@ -8,6 +8,9 @@ import pytest
 
 import pgzoo
 from pgzoo import Compiling
+from pgzoo.checks.host import find_host
+from pgzoo.checks.whole_runs import compiled_agrees_with_eager
+from pgzoo.registry import Registry
 from tests.helpers import metric_rows, quick
 from tests.runs.test_resume import Crash, crash_after
 
@@ -17,11 +20,11 @@ pytestmark = [
 ]
 
 
-@pytest.mark.parametrize("name", ["updater:pg", "updater:dpg"])
+@pytest.mark.parametrize("name", [part.name for part in Registry().parts("updater")])
 def test_compiled_and_eager_steps_agree(name):
-    findings = {finding.check: finding for finding in pgzoo.check(name).findings}
-    agreement = findings["compiled agrees with eager"]
-    assert (agreement.status, agreement.detail) == ("pass", "compiled: act, update")
+    registry = Registry()
+    host = find_host(registry.part("updater", name), registry, compile=True)
+    assert compiled_agrees_with_eager(host) == "compiled: act, update"
 
 
 def test_concurrent_runs_share_the_cache_and_resume_exactly(pgzoo_process, monkeypatch):

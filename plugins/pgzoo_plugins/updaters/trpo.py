@@ -40,7 +40,7 @@ class TrustRegion(InEpochs):
     def begin(self, rollout: Rollout) -> dict[str, Tensor]:
         notes = super().begin(rollout)
         flat = self.policy_weights
-        limit = self.max_kl * float(flat.schedule)
+        limit = self.max_kl * float(flat.schedule) ** 2  # the step then shrinks as a rate does
         with torch.enable_grad():
             gain, kl = self._gain_and_kl(rollout, notes["advantage"])
             gradient, slope = flat.gradient(gain, keep_graph=True), flat.gradient(kl, twice=True)
