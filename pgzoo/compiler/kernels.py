@@ -1,6 +1,7 @@
 """Turns a program into a flat list of calls on tensors that never move.
 
-Since nothing moves, every view is taken once, here. What remains is the arithmetic.
+Since nothing moves, every view is taken once, here, and so is all that is constant. What remains
+is the arithmetic.
 """
 
 import warnings
@@ -19,13 +20,14 @@ from pgzoo.compiler.recorder import storage_of
 from pgzoo.seeds import own_streams
 
 Kernel = Callable[[], object]
+Work = list[tuple[Call, list[Tensor]]]
 
 
 def bind_kernels(
     program: Program, inputs: Sequence[Tensor], numbers: Tensor
 ) -> tuple[list[Kernel], list[Tensor]]:
     """The kernels, and the tensors in which they leave the outputs."""
-    work: list[tuple[Call, list[Tensor]]] = []
+    work: Work = []
 
     def place(call: Call) -> Any:
         if call.operator.is_view or call.name == "aten._unsafe_view.default":
@@ -41,20 +43,46 @@ def bind_kernels(
 
     outputs = program.interpret(inputs, numbers, place)
 
-    # Backwards, keeping what reaches the state or an output.
-    state = [t for t, each in zip(inputs, program.inputs, strict=True) if each.source == "state"]
-    needed = set(map(storage_of, (*state, *outputs)))
+    def storages(source: str) -> set[int]:
+        pairs = zip(inputs, program.inputs, strict=True)
+        return {storage_of(tensor) for tensor, each in pairs if each.source == source}
+
+    work = _needed_for(work, storages("state") | set(map(storage_of, outputs)))
+    work, constant = _without_constants(work, storages("constant") | {storage_of(numbers)})
+    with own_streams(), warnings.catch_warnings(action="error"):
+        kernels = [_kernel(call, results) for call, results in work]
+    uses = [tensors_among((call.args, call.kwargs, results)) for call, results in work]
+    _reuse_memory(uses, fixed=constant | set(map(storage_of, (*inputs, *outputs))))
+    return kernels, outputs
+
+
+def _needed_for(work: Work, needed: set[int]) -> Work:
     kept = []
     for call, results in reversed(work):
         if _has_side_effects(call) or not needed.isdisjoint(map(storage_of, results)):
-            needed.update(map(storage_of, tensors_among((call.args, call.kwargs))))
+            needed |= _storages_read(call)
             kept.append((call, results))
-    kept.reverse()
-    with own_streams(), warnings.catch_warnings(action="error"):
-        kernels = [_kernel(call, results) for call, results in kept]
-    uses = [tensors_among((call.args, call.kwargs, results)) for call, results in kept]
-    _reuse_memory(uses, fixed=set(map(storage_of, (*inputs, numbers, *outputs))))
-    return kernels, outputs
+    return kept[::-1]
+
+
+def _without_constants(work: Work, constant: set[int]) -> tuple[Work, set[int]]:
+    """Do now what would give the same at every step. Returns the rest, and what is constant."""
+    changed = {storage_of(each) for call, results in work if _is_in_place(call) for each in results}
+    rest = []
+    for call, results in work:
+        written = set(map(storage_of, results))
+        if _has_side_effects(call) or written & changed or _storages_read(call) - constant:
+            rest.append((call, results))
+        else:
+            results[0].copy_(call.operator(*call.args, **call.kwargs))
+            constant |= written
+    return rest, constant
+
+
+def _storages_read(call: Call) -> set[int]:
+    name = call.name.split(".")[1]
+    takes_a_shape = call.name.startswith("aten.") and (name.endswith("_like") or name[:4] == "new_")
+    return set(map(storage_of, tensors_among((call.args[takes_a_shape:], call.kwargs))))
 
 
 def _reuse_memory(uses: list[list[Tensor]], fixed: set[int]) -> None:
@@ -129,6 +157,12 @@ def _forms(
         yield partial(
             torch.sub, torch.tensor(args[1], dtype=results[0].dtype), args[0], out=results[0]
         )
+    elif name == "mean" and not kwargs and len(args) == 1:
+        total = partial(torch.sum, args[0], tuple(range(args[0].dim())), out=results[0])
+        count = torch.tensor(args[0].numel(), dtype=results[0].dtype)
+        yield lambda: total().div_(count)
+    elif name == "masked_fill":
+        yield lambda: results[0].copy_(args[0]).masked_fill_(*args[1:], **kwargs)
     elif name == "relu":
         yield partial(torch.clamp_min, args[0], 0, out=results[0])  # relu's own `out` allocates
     elif name in ("zeros", "zeros_like", "new_zeros", "ones", "ones_like", "new_ones"):
