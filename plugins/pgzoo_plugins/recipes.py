@@ -6,13 +6,14 @@ from pgzoo_plugins import references
 _MONTE_CARLO = {"feed": "episodes", "advantage": "reward-to-go", "updater": "pg"}
 _MONTE_CARLO_OPTIONS = {"steps": 500_000, "envs": 8, "lr": 2e-3, "critic_lr": 1e-2}
 _SEGMENTS = {"feed": "segments", "advantage": "n-step", "baseline": "value", "updater": "pg"}
-_SEGMENT_OPTIONS: dict[str, object] = {
+_SEGMENT_OPTIONS = {
     "steps": 300_000,
     "envs": 8,
     "rollout_steps": 8,
     "entropy": 1e-3,
+    "activation": "tanh",  # ReLU lets the policy collapse while rewards are flat
+    "critic_lr": 5e-3,
 }
-_SEGMENT_OPTIONS |= {"activation": "tanh"}  # ReLU lets the policy collapse while rewards are flat
 _IN_EPOCHS = {"feed": "segments", "advantage": "gae", "baseline": "value"}
 _EPOCH_OPTIONS = {"steps": 300_000, "envs": 8, "activation": "tanh", "critic_lr": 1e-3}
 _EPOCH_OPTIONS |= {"scale_by_state": False, "min_scale": 0.02, "max_scale": 1.0}

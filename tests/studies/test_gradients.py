@@ -103,7 +103,7 @@ def test_a_fitted_critic_cuts_the_variance_of_a_fresh_policy(pgzoo_cli):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--algo ddpg", "no mix in it fits"),
+        ("--algo ddpg", "ddpg uses none"),
         ("--env CartPole-v1,Acrobot-v1", "not --env"),
         ("--vary lr=0.1,0.2", "not --lr"),
         ("--feed segments", "whole episodes"),
