@@ -17,7 +17,7 @@ from types import ModuleType
 from typing import Any
 
 from pgzoo.errors import PgzooError, Refused, RunFailed, blame, describe
-from pgzoo.user_files import pickle_for_worker
+from pgzoo.user_files import Code, pickle_for_worker
 
 # A plain fork is unsafe once torch has used threads. A fork server imports torch once, and then
 # starts each worker in milliseconds.
@@ -36,10 +36,10 @@ def prepare() -> None:
             forkserver.ensure_running()
 
 
-def pack(value: object) -> bytes:
+def pack(value: object, met: list[Code] | None = None) -> bytes:
     """Bytes that `pickle.loads` reads in a worker, even if they hold a script's own code."""
     with blame(Refused, "The environment and the parts must be picklable to reach a worker"):
-        return pickle_for_worker(value)
+        return pickle_for_worker(value, met)
 
 
 class Channel:
@@ -184,9 +184,12 @@ class _Worker:
 
     def _death(self) -> RunFailed:
         self.process.join(1)
-        code = self.process.exitcode or 0
-        cause = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited ({code})"
-        return RunFailed(f"{self.name} {cause} before it had finished.")
+        return RunFailed(describe_death(self.name, self.process.exitcode or 0))
+
+
+def describe_death(name: str, code: int) -> str:
+    cause = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited ({code})"
+    return f"{name} {cause} before it had finished."
 
 
 class _Failure:

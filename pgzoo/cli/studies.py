@@ -30,6 +30,12 @@ if TYPE_CHECKING:
 _preset_flag = click.option("--preset", metavar="NAME", help="auto, none or paper.  [auto]")
 _config_flag = click.option("--config", metavar="FILE.toml", help="Read settings. Flags win.")
 _cores_flag = click.option("--cores", metavar="N", help="Cores to fill.  [all]")
+_cluster_flag = click.option(
+    "--cluster", metavar="ADDRESS", help="Send the runs to this Dask scheduler.  [this machine]"
+)
+_cluster_wait_flag = click.option(
+    "--cluster-wait", metavar="SECONDS", help="How long to wait for a scheduler or a worker.  [30]"
+)
 _study_flag = click.option("--out", metavar="DIR", help="The study's folder.  [one under studies/]")
 _vary_flag = click.option(
     "--vary", multiple=True, metavar="KEY=A,B", help="Try each value of an option. Repeatable."
@@ -58,6 +64,8 @@ class _CommandWithLists(CommandWithOptions):
 @plugin_flag
 @_solved_flag
 @_cores_flag
+@_cluster_flag
+@_cluster_wait_flag
 @_study_flag
 @click.option("--dry-run", is_flag=True, help="Show the cells and how they differ. Train nothing.")
 @json_flag
@@ -108,6 +116,8 @@ def report_command(folders: tuple[str, ...], as_json: bool, **arguments: Any) ->
 @_config_flag
 @plugin_flag
 @_cores_flag
+@_cluster_flag
+@_cluster_wait_flag
 @_study_flag
 @json_flag
 def tune_command(as_json: bool, **settings: Any) -> None:

@@ -1,6 +1,7 @@
 """Trains a grid of cells with several seeds each, and reports on it."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from importlib import import_module
@@ -9,7 +10,6 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 from rich.console import RenderableType
 
-from pgzoo import processes
 from pgzoo.errors import Refused
 from pgzoo.names import dashed
 from pgzoo.options import Option
@@ -29,6 +29,8 @@ from pgzoo.studies.folder import (
 from pgzoo.studies.grid import Cell, Grid
 from pgzoo.studies.labels import differences, printable
 from pgzoo.studies.progress import Meter, metering
+from pgzoo.studies.tasks import Failed, Task
+from pgzoo.studies.venue import Venue
 from pgzoo.ui.text import Printable, table
 
 if TYPE_CHECKING:
@@ -56,6 +58,9 @@ def compare(
     dry_run: bool = False,
     out: str | Path | None = None,
     progress: bool | None = None,
+    cluster: Any = None,
+    cluster_wait: float | None = None,
+    executor: Executor | None = None,
     **settings: Any,
 ) -> "Findings | Comparison":
     """Train every mix of the listed values, in the folder `out`, and report on them.
@@ -63,9 +68,12 @@ def compare(
     Every flag of `pgzoo compare` is a keyword. `algo`, `env` and the parts take lists, `vary` maps
     any setting to its values, and `variants` lists further settings, each with a `label`. Runs
     that the folder already holds are not repeated.
+
+    Runs happen on this machine, on a `cluster` (a Dask scheduler's address, or a Dask client), or
+    on any `concurrent.futures` `executor`.
     """
     design = Design({"algo": algo, "env": env, **settings}, own=("seeds", "cores", "solved_at"))
-    comparison = Comparison(design, out)
+    comparison = Comparison(design, out, Venue(cluster, cluster_wait, executor))
     return comparison if dry_run else comparison.run(progress)
 
 
@@ -83,7 +91,8 @@ class _Job:
 class Comparison(Printable):
     """A checked study that has not trained yet. `print` shows what it would do."""
 
-    def __init__(self, design: Design, out: str | Path | None) -> None:
+    def __init__(self, design: Design, out: str | Path | None, venue: Venue) -> None:
+        self._venue = venue
         count, self.cores = design.own_value(SEEDS), design.own_value(CORES)
         self.grid = grid = Grid(design)
         if (runs := count * len(grid.cells)) > MAX_RUNS:
@@ -98,22 +107,18 @@ class Comparison(Printable):
 
     def run(self, progress: bool | None) -> "Findings":
         if self._jobs_left():
-            processes.prepare()
-        from pgzoo.studies.tasks import Task
-        from pgzoo.studies.workers import LocalWorkers
-
+            self._venue.prepare()
         templates = {}
         for cell in {job.cell.fingerprint: job.cell for job in self._jobs_left()}.values():
             with Layer({}, f"the cell {cell.label}").blamed():
                 templates[cell.fingerprint] = Task.of(cell.plan, self.study.path)
-        with self.study.opened():
+        workers = self._venue.open(self.cores, templates.values())
+        with closing(workers), self.study.opened():
             entries = self.study.add(self.grid, self.seeds, self.solved_at)
             jobs = self._jobs_left()
             total = len(entries) * len(self.seeds)
-            with (
-                metering(progress, len(jobs), "runs") as meter,
-                closing(LocalWorkers(self.cores)) as workers,
-            ):
+            # The workers write their last while the folder is still locked.
+            with metering(progress, len(jobs), "runs") as meter, closing(workers):
                 for note in self.grid.notes:
                     meter.notify(note)
                 if len(jobs) < total:
@@ -189,8 +194,6 @@ class Comparison(Printable):
 
 
 def _follow(workers: "Workers", jobs: list[_Job], meter: Meter) -> None:
-    from pgzoo.studies.workers import Failed
-
     by_folder = {job.folder.absolute(): job for job in jobs}
     for task, news in workers.news():
         job = by_folder[task.folder]

@@ -19,7 +19,7 @@ FORMAT = 1
 INDEX = "study.json"
 MAX_RUNS = 20_000
 # A run settles these for itself when they are left open, and writes down what it chose.
-_LEFT_OPEN = {"threads": "none", "compile": "auto"}
+_LEFT_OPEN = {"threads": "none", "compile": "auto", "device": "auto"}
 
 
 @dataclass(frozen=True)

@@ -1,50 +1,61 @@
-"""One run of a study, as a value that any process can be handed."""
+"""One run of a study, as a value that any process can be handed, and the news of it.
 
-import pickle
-from collections.abc import Sequence
+It is light to import, since a process that only passes tasks on has no use for torch.
+"""
+
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pgzoo import tags
-from pgzoo.planning.plan import Plan
 from pgzoo.processes import pack
-from pgzoo.runs.events import Listener, Result
-from pgzoo.runs.job import Job
-from pgzoo.runs.session import Session
-from pgzoo.storage.reader import SavedRun
-from pgzoo.storage.writer import RunWriter, locked, make_folder
+from pgzoo.runs.events import Metrics, Notice, Progress, Result
+from pgzoo.studies.needs import Needs
+from pgzoo.user_files import Code
+
+if TYPE_CHECKING:
+    from pgzoo.planning.plan import Plan
 
 
 @dataclass(frozen=True)
 class Task:
     packed_plan: bytes
+    needs: Needs
     cores: int
     seed: int
     folder: Path
+    sends_metrics: bool = False
 
     @classmethod
-    def of(cls, plan: Plan, folder: Path) -> "Task":
+    def of(cls, plan: "Plan", folder: Path) -> "Task":
         """Builds the parts, so that what they refuse is refused before any run starts.
 
-        `threads` is settled here as a single run settles it, because it can change the weights.
+        What depends on the machine is settled here, as a single run settles it: `threads`, which
+        can change the weights, and the full paths that the run's config will give its files.
         """
-        plan = replace(plan, options=dict(plan.options))
+        from pgzoo.planning.config import beside
+        from pgzoo.runs.job import Job
+
+        named = beside(Path.cwd(), {"env": plan.env.given, "wrappers": plan.env.given_wrappers})
+        env = replace(plan.env, given=named["env"], given_wrappers=tuple(named["wrappers"]))
+        plan = replace(plan, options=dict(plan.options), env=env)
         Job(plan)
         options = plan.options
         loops = options.get("workers", 1) if plan.provides(tags.WORKER_PROCESSES) else 1
         cores = loops * max(options["threads"], options["env_processes"])
-        return cls(pack(plan), cores, options["seed"], folder.absolute())
+        met: list[Code] = []
+        packed = pack(plan, met)
+        return cls(packed, Needs.of(plan, met), cores, options["seed"], folder.absolute())
 
 
-def perform(task: Task, listeners: Sequence[Listener] = ()) -> Result:
-    """Train the run, from its checkpoint if an earlier attempt left one."""
-    plan: Plan = pickle.loads(task.packed_plan)
-    plan.options["seed"] = task.seed
-    folder = task.folder
-    state = {}
-    with locked(make_folder(plan, folder)):
-        if (folder / "config.toml").exists():
-            saved = SavedRun(folder, "resume")
-            state = saved.read(name) if (name := saved.checkpoint_name("latest")) else {}
-        sizes = state.get("log_sizes", {})
-        return Session(plan, listeners).run(lambda: RunWriter(folder, plan, sizes), state)
+@dataclass(frozen=True)
+class Failed:
+    reason: str
+
+
+class Killed(Failed):
+    """From outside, perhaps with its whole machine, so the run itself may be sound."""
+
+
+# A task's last news is its `Result`, or `Failed`. The rest is for display and for pruning.
+News = Progress | Metrics | Notice | Result | Failed

@@ -2,7 +2,7 @@
 
 import shutil
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +18,8 @@ from pgzoo.studies.design import Design
 from pgzoo.studies.labels import printable
 from pgzoo.studies.progress import Meter
 from pgzoo.studies.search_space import Dimension
-from pgzoo.studies.tasks import Task
-from pgzoo.studies.workers import Failed, News, Workers
+from pgzoo.studies.tasks import Failed, News, Task
+from pgzoo.studies.workers import Workers
 
 _STAGES = 10  # at which a trial is measured against the others
 _STAGES_SPARED = 3
@@ -31,7 +31,6 @@ _FIRST_SEED = 2**40
 @dataclass
 class _Running:
     trial: optuna.Trial
-    cores: int
     stage: int = 0
     pruned: bool = False
 
@@ -80,7 +79,7 @@ class Search:
 
         def fill_cores() -> None:
             nonlocal count
-            while count > 0 and sum(r.cores for r in self._running.values()) < workers.cores:
+            while count > 0 and workers.has_room():
                 count -= 1
                 self._start(workers, meter)
 
@@ -102,8 +101,8 @@ class Search:
         except Refused as error:
             self._fail(trial, str(error), meter)
             return
-        self._running[task.folder] = _Running(trial, task.cores)
-        workers.submit(task)
+        self._running[task.folder] = _Running(trial)
+        workers.submit(replace(task, sends_metrics=True))
 
     def _hear(self, task: Task, news: News, workers: Workers, meter: Meter) -> None:
         running = self._running[task.folder]

@@ -4,6 +4,7 @@ import math
 import warnings
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 from rich.console import RenderableType
 from rich.text import Text
 
-from pgzoo import processes
 from pgzoo.errors import Refused, RunFailed
 from pgzoo.extras import require_extra
 from pgzoo.names import dashed, flag
@@ -27,6 +27,8 @@ from pgzoo.studies.grid import Grid
 from pgzoo.studies.identity import fingerprint
 from pgzoo.studies.progress import metering
 from pgzoo.studies.search_space import Dimension, search_space
+from pgzoo.studies.tasks import Task
+from pgzoo.studies.venue import Venue
 from pgzoo.ui.text import Printable, table
 
 if TYPE_CHECKING:
@@ -70,13 +72,18 @@ def tune(
     *,
     out: str | Path | None = None,
     progress: bool | None = None,
+    cluster: Any = None,
+    cluster_wait: float | None = None,
+    executor: Executor | None = None,
     **settings: Any,
 ) -> Tuned:
     """Search for the options with the highest greedy return, and write them to `best.toml`.
 
     Every flag of `pgzoo tune` is a keyword. The same call again carries the search on.
+    `cluster` and `executor` are as in `compare`.
     """
     require_extra("tune", "Tuning", "optuna")
+    venue = Venue(cluster, cluster_wait, executor)
     design = Design({"algo": algo, "env": env, **settings}, own=_OWN)
     if design.axes or design.variants != [{}]:
         what = flag(next(iter(design.axes), "variant"))
@@ -90,19 +97,18 @@ def tune(
     study = StudyFolder(default_path("tune", plan.algo, plan.env.name) if out is None else out)
     study.require_usable()
 
-    processes.prepare()
-    from pgzoo.studies.tasks import Task
+    venue.prepare()
     from pgzoo.studies.trials import Search, describe_trial
-    from pgzoo.studies.workers import LocalWorkers
 
-    Task.of(plan, study.path)  # what every trial would refuse is refused once, now
-    with study.opened(), _quiet_optuna():
+    # What every trial would refuse is refused once, now.
+    workers = venue.open(cores, [Task.of(plan, study.path)])
+    with closing(workers), study.opened(), _quiet_optuna():
         ranges = {dimension.option.name: str(dimension) for dimension in space}
         folder = study.path / f"search-{fingerprint([cell.fingerprint, ranges])}"
         create(folder)
         search = Search(design, space, folder, plan.options)
         left = max(0, count - len(search.ended))
-        with metering(progress, left, "trials") as meter, closing(LocalWorkers(cores)) as workers:
+        with metering(progress, left, "trials") as meter, closing(workers):
             if search.ended:
                 meter.notify(f"'{study.path}' has {len(search.ended)} trials already.")
             search.run(left, workers, meter)
@@ -115,7 +121,7 @@ def tune(
 
     # The best trial's own score is the luckiest of many, and so too high.
     variants = [{"label": "tuned", **best}, {"label": "untuned"}]
-    findings = Comparison(design.with_variants(variants), study.path).run(progress)
+    findings = Comparison(design.with_variants(variants), study.path, venue).run(progress)
     start = {name: plan.options[name] for name in ranges}
     return Tuned(best, start, space, trials, findings, config)
 

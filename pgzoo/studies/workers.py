@@ -1,36 +1,26 @@
 """Runs tasks in warm processes on this machine, on no more cores than it has."""
 
-import gc
 import math
 import os
-import signal
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from pgzoo.errors import PgzooError, describe
-from pgzoo.processes import Channel, WorkerPool
-from pgzoo.runs.events import Event, Metrics, Notice, Progress, Result, StopTraining
-from pgzoo.studies.tasks import Task, perform
+from pgzoo.errors import PgzooError
+from pgzoo.processes import WorkerPool
+from pgzoo.runs.events import Result
+from pgzoo.studies.serving import serve
+from pgzoo.studies.tasks import Failed, News, Task
 
 _LAST_TASKS_PER_CORE = 8
-
-
-@dataclass(frozen=True)
-class Failed:
-    reason: str
-
-
-# A task's last news is its `Result`, or `Failed`. The rest is for display and for pruning.
-News = Progress | Metrics | Notice | Result | Failed
 
 
 class Workers(Protocol):
     """All that a study needs of the place where its runs happen."""
 
-    cores: int
+    def has_room(self) -> bool:
+        """Whether one more task could begin soon."""
 
     def submit(self, task: Task) -> None: ...
 
@@ -51,6 +41,9 @@ class LocalWorkers:
         self._waiting: list[Task] = []
         self._running: dict[int, Task] = {}
         self._seconds: dict[bytes, float] = {}  # that each plan's latest run took
+
+    def has_room(self) -> bool:
+        return sum(task.cores for task in (*self._waiting, *self._running.values())) < self.cores
 
     def submit(self, task: Task) -> None:
         self._waiting.append(task)
@@ -90,7 +83,7 @@ class LocalWorkers:
             self._waiting.remove(task)
             index = min(set(range(self._started + 1)) - self._running.keys())
             if index == self._started:
-                self._pool.start(_work)
+                self._pool.start(serve)
                 self._started += 1
             self._running[index] = task
             self._pool.send(index, task)
@@ -103,35 +96,3 @@ def usable_cores() -> int:
         quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
         return min(cores or 1, math.ceil(quota / period))
     return cores or 1
-
-
-def _work(channel: Channel, _: object) -> None:
-    # A run saves itself on a signal and then passes it on, which must not look like its end.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
-    gc.freeze()  # torch's objects stay for good, so no collection need visit them
-    orphaned = False
-
-    def listen(event: Event) -> None:
-        nonlocal orphaned
-        if orphaned or not isinstance(event, Progress | Metrics | Notice):
-            return
-        try:
-            channel.send(event)
-            if channel.ready():
-                channel.receive()
-                raise StopTraining
-        except (OSError, EOFError):  # the study is ending, so save what there is
-            orphaned = True
-            signal.raise_signal(signal.SIGINT)
-
-    while True:
-        task = channel.receive()
-        if task is None:  # a request to stop that came after its run had ended
-            continue
-        try:
-            channel.send(perform(task, [listen]))
-        except KeyboardInterrupt:
-            channel.send(Failed("The run was stopped by a signal."))
-        except Exception as error:
-            channel.send(Failed(str(error) if isinstance(error, PgzooError) else describe(error)))
