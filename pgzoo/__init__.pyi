@@ -7,8 +7,10 @@ from .envs.spaces import Spaces as Spaces
 from .errors import PgzooError as PgzooError, Refused as Refused, RunFailed as RunFailed
 from .extras import require_extra as require_extra
 from .hookspecs import hookimpl as hookimpl
+from .launch import rank_count as rank_count
 from .learning.agent import Agent as Agent
 from .learning.credit import assign_credit as assign_credit
+from .learning.devices import quick_view as quick_view, take_rows as take_rows
 from .learning.layers import linear as linear, tanh as tanh
 from .learning.optimizer import MakeOptimizer as MakeOptimizer, Optimizer as Optimizer
 from .learning.rollout import (
@@ -36,6 +38,7 @@ from .parts import (
 )
 from .planning.plan import Plan as Plan
 from .processes import Channel as Channel, WorkerPool as WorkerPool
+from .ranks import Ranks as Ranks, all_ranks as all_ranks
 from .registration import register as register, register_recipe as register_recipe
 from .runs.api import resume as resume, train as train
 from .runs.collector import Collector as Collector
@@ -52,6 +55,7 @@ from .runs.events import (
     StopTraining as StopTraining,
 )
 from .runs.job import Job as Job
+from .runs.lockstep import LockstepTrainer as LockstepTrainer
 from .runs.trainer import Report as Report, Trainer as Trainer
 from .saved.api import evaluate as evaluate, export as export, load as load
 from .specs import PartSpec as PartSpec, Recipe as Recipe

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import torch
 
+_gpus_in_use: set[str] = set()
+
 
 class Stream(IntEnum):
     WEIGHTS = 0
@@ -26,8 +28,15 @@ class GlobalGenerators:
     """The generators of torch, NumPy and Python, which parts and environments draw from."""
 
     @staticmethod
+    def include(device: str) -> None:
+        """A GPU has its own. Asking for it would start a GPU that the run does not use."""
+        _gpus_in_use.update({device} - {"cpu"})
+
+    @staticmethod
     def seed(seed: int) -> None:
         torch.default_generator.manual_seed(derive_seed(seed, 0))
+        for name in _gpus_in_use:
+            torch.get_device_module(name).manual_seed(derive_seed(seed, 3))
         np.random.seed(derive_seed(seed, 1))
         random.seed(derive_seed(seed, 2))
 
@@ -36,6 +45,7 @@ class GlobalGenerators:
         version, words, spare = random.getstate()
         return {
             "torch": torch.get_rng_state(),
+            **{name: torch.get_device_module(name).get_rng_state() for name in _gpus_in_use},
             "numpy": np.random.get_state(legacy=False),
             "python": [version, np.array(words), spare],
         }
@@ -44,6 +54,8 @@ class GlobalGenerators:
     def load_state_dict(state: dict[str, Any]) -> None:
         version, words, spare = state["python"]
         torch.set_rng_state(state["torch"])
+        for name in _gpus_in_use.intersection(state):
+            torch.get_device_module(name).set_rng_state(state[name])
         np.random.set_state(state["numpy"])
         random.setstate((version, tuple(words.tolist()), spare))
 

@@ -29,5 +29,6 @@ ONE_LEARNER = "weights that no other process changes"
 
 # The core looks for these.
 WORKER_PROCESSES = "worker processes"
+LOCKSTEP = "ranks that take every update together"
 EAGER_ONLY = "a step that cannot be compiled"
 LAG_CORRECTION = "a correction for a policy that has moved on"

@@ -18,6 +18,7 @@ from pgzoo.cli.common import (
     report_broken_plugins,
 )
 from pgzoo.cli.option_flags import CommandWithOptions
+from pgzoo.launch import rank_count
 from pgzoo.options import show
 from pgzoo.planning.request import Request
 from pgzoo.runs.events import Event, Finished, Listener, Result, Started
@@ -40,14 +41,13 @@ _HEADLINE_OPTIONS = ("steps", "envs", "seed", "gamma", "lr", "optimizer")
 def run_command(out: str | None, as_json: bool, **settings: Any) -> None:
     """Train one agent."""
     with _reporting(as_json) as listener:
-        from pgzoo.planning.plan import make_plan
-        from pgzoo.runs.api import train_plan
+        from pgzoo.runs.api import train_request
 
         request = Request(
             {key: value for key, value in settings.items() if value not in (None, ())}
         )
         report_broken_plugins(request.registry)
-        train_plan(make_plan(request), out, listener, progress=True)
+        train_request(request, out, listener, progress=True)
 
 
 @click.command("resume")
@@ -56,6 +56,7 @@ def run_command(out: str | None, as_json: bool, **settings: Any) -> None:
 @click.option(
     "--compile", metavar="auto|on|off", help="A change alters the last bits.  [as before]"
 )
+@click.option("--device", metavar="auto|cpu|cuda|mps", help="Where to go on.  [as before]")
 @checkpoint_flag
 @env_flags
 @plugin_flag
@@ -128,4 +129,5 @@ def _print_result(result: Result) -> None:
 def _resume_command(result: Result) -> str:
     from pgzoo.storage.reader import SavedRun
 
-    return SavedRun(result.run_dir, "resume").command()
+    launcher = f"torchrun --nproc-per-node {rank_count()} -m " if rank_count() > 1 else ""
+    return launcher + SavedRun(result.run_dir, "resume").command()

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 
 from pgzoo import torch_private
 from pgzoo.compiler.program import Call, Program
-from pgzoo.learning import layers
+from pgzoo.learning import layers, pooling  # noqa: F401 (it defines an operator)
 
 _THIN = 4
 

@@ -15,9 +15,10 @@ from torch import Tensor
 
 from pgzoo.compiler.program import NotCompilable, Program
 from pgzoo.compiler.reach import first_change, reach, tensors_in
-from pgzoo.compiler.recorder import Step, record, whole
+from pgzoo.compiler.recorder import Step, record
 from pgzoo.compiler.steps import RecordedStep
 from pgzoo.errors import describe
+from pgzoo.learning.devices import quick_view, whole
 from pgzoo.seeds import own_streams
 
 Result = TypeVar("Result")
@@ -62,7 +63,7 @@ def _compare(program: Program, step: Step, root: object, arguments: Sequence[Ten
     saved = [tensor.clone() for tensor in state]
     traced = RecordedStep(program, root)
     with own_streams():
-        traced(*(argument.numpy() for argument in arguments))
+        traced(*map(quick_view, arguments))
     ours = [tensor.clone() for tensor in (*traced.outputs.values(), *state)]
     for tensor, before in zip(state, saved, strict=True):
         tensor.copy_(before)

@@ -97,15 +97,16 @@ def _reuse_memory(uses: list[list[Tensor]], fixed: set[int]) -> None:
         for tensor in tensors:
             views[storage_of(tensor)].append(tensor)
     homes: dict[int, Any] = {}
-    free: dict[int, list[Any]] = defaultdict(list)
+    free: dict[object, list[Any]] = defaultdict(list)
     for index, in_use in enumerate(storages):
         for storage in (storage for storage in in_use if storage not in homes):
             own = views[storage][0].untyped_storage()
-            home = homes[storage] = free[own.nbytes()].pop() if free[own.nbytes()] else own
+            alike = free[own.nbytes(), own.device]
+            home = homes[storage] = alike.pop() if alike else own
             for view in views[storage]:
                 view.set_(home, view.storage_offset(), view.shape, view.stride())
         for storage in (storage for storage in in_use if last_use[storage] == index):
-            free[homes[storage].nbytes()].append(homes[storage])
+            free[homes[storage].nbytes(), homes[storage].device].append(homes[storage])
 
 
 def _is_in_place(call: Call) -> bool:

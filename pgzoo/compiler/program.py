@@ -32,13 +32,15 @@ class Layout(NamedTuple):
     shape: tuple[int, ...]
     stride: tuple[int, ...]
     dtype: torch.dtype
+    device: str
 
     @classmethod
     def of(cls, tensor: Tensor) -> "Layout":
-        return cls(tuple(tensor.shape), tensor.stride(), tensor.dtype)
+        return cls(tuple(tensor.shape), tensor.stride(), tensor.dtype, tensor.device.type)
 
     def zeros(self) -> Tensor:
-        return torch.empty_strided(self.shape, self.stride, dtype=self.dtype).zero_()
+        shape, stride, dtype, device = self
+        return torch.empty_strided(shape, stride, dtype=dtype, device=device).zero_()
 
 
 class Call(NamedTuple):

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from pgzoo.compiler.program import Call, Input, Layout, NotCompilable, Program, Slot, tensors_among
+from pgzoo.learning.devices import whole
 from pgzoo.torch_private import OperatorHook, tree_map
 
 MAX_CALLS = 20_000
@@ -41,12 +42,6 @@ def record(step: Step, arguments: Sequence[Tensor], state: Mapping[str, Tensor])
         recorder.program.outputs[name] = recorder.slot(output)
         recorder.program.output_layouts.append(Layout.of(output.detach().contiguous()))
     return recorder.program
-
-
-def whole(tensor: Tensor) -> Tensor:
-    """All of the storage that the tensor is a view of, flat."""
-    length = tensor.untyped_storage().nbytes() // tensor.element_size()
-    return tensor.detach().as_strided([length], [1], 0)
 
 
 def storage_of(tensor: Tensor) -> int:
@@ -85,7 +80,7 @@ class _Recorder:
             return result
         if torch.Tag.inplace_view in func.tags:
             name = name.replace("_.", ".")  # a slot's shape never changes
-        if name in _TAKES_NUMBER and result.dtype == torch.float32:
+        if name in _TAKES_NUMBER and result.dtype == torch.float32 and result.is_cpu:
             if isinstance(kwargs.get("alpha"), float):
                 keyword_slots["alpha"] = self._number(kwargs["alpha"])
             elif isinstance(args[-1], int | float) and len(args) == 2 + ("lerp" in name):

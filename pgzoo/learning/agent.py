@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from pgzoo.envs.leaves import Array
 from pgzoo.envs.spaces import Spaces
 from pgzoo.errors import Refused, blame
+from pgzoo.learning.devices import default_device
 from pgzoo.learning.scaling import ActionDecoder, ObservationEncoder
 from pgzoo.parts import Distribution, Explorer, Policy, Trunk
 from pgzoo.torch_private import inference_mode
@@ -31,7 +32,7 @@ class Agent(nn.Module):
         self, spaces: Spaces, trunk: Trunk | None, policy: Policy, scale_observations: bool
     ) -> None:
         super().__init__()
-        self.spaces = spaces
+        self.spaces, self.device = spaces, "cpu"
         self.encoder = ObservationEncoder(spaces.observations, scale_observations)
         self.trunk = trunk
         self.policy = policy
@@ -63,14 +64,14 @@ class Agent(nn.Module):
         self._memory = self.blank_memory(1)
 
     def blank_memory(self, envs: int) -> Tensor:
-        return torch.zeros(envs, self.memory_size)
+        return torch.zeros(envs, self.memory_size, device=self.device)
 
     def acting(self, explorer: Explorer, memory: Tensor) -> Act:
         def act(row: Array, step: Array) -> Sequence[Array]:
             with inference_mode(True):
-                inputs = torch.from_numpy(row), torch.from_numpy(step)
-                results = self.forward(*inputs, explorer, memory)
-            return [tensor.numpy() for tensor in results]
+                inputs = [torch.as_tensor(each, device=self.device) for each in (row, step)]
+                results = self.forward(inputs[0], inputs[1], explorer, memory)
+            return [tensor.cpu().numpy() for tensor in results]
 
         return act
 
@@ -81,7 +82,8 @@ class Agent(nn.Module):
 
         The memory moves on in place. What it was is appended to the output, for the rollout.
         """
-        return self.decide(self.embed(self.encoder.forward(row)), step, explorer, memory)
+        with default_device(self.device):
+            return self.decide(self.embed(self.encoder.forward(row)), step, explorer, memory)
 
     def embed(self, features: Tensor) -> Tensor:
         return features if self.trunk is None else self.trunk.forward(features)

@@ -5,14 +5,16 @@ import math
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import torch
 from torch import Tensor, nn
 
+from pgzoo import tags
 from pgzoo.errors import Refused, blame
 from pgzoo.learning.agent import Agent
 from pgzoo.learning.assembly import Assembly
+from pgzoo.learning.devices import default_device, place
 from pgzoo.learning.minibatches import minibatch_shape, minibatches
 from pgzoo.learning.optimizer import Optimizer
 from pgzoo.learning.recurrence import unroll
@@ -31,6 +33,7 @@ class Learner(nn.Module):
     def __init__(self, plan: Plan) -> None:
         super().__init__()
         self._options = options = plan.options
+        self._pools = plan.provides(tags.LOCKSTEP)
         self.schedule = torch.ones(())
         """Multiplies every learning rate."""
         self._optimizers: list[Optimizer] = []
@@ -56,13 +59,20 @@ class Learner(nn.Module):
         if self.target_sync is not None:
             self.target_sync.bind()
 
+    def move_to(self, device: str) -> Self:
+        """It is built on the CPU, so that a seed gives the same first weights on any device."""
+        place([self, *self.parts.values()], device)
+        self.agent.device = device
+        return self
+
     def split(self, batch: Transitions) -> tuple[Mapping[str, Tensor], Iterable[Transitions]]:
         """Begin on a feed's batch. Returns scalars to log, and the pieces that `forward` takes."""
         if not self.in_minibatches:
             return {}, (batch,)
         updater = self.updater
         assert isinstance(updater, MinibatchUpdater) and isinstance(batch, Rollout)
-        with torch.no_grad():
+        batch = batch.to(self.agent.device)
+        with torch.no_grad(), default_device(self.agent.device):
             results = updater.begin(self.prepare(batch))
         notes = {name: result for name, result in results.items() if result.dim()}
         pieces = minibatches(batch, notes, updater.batch_size, self.agent.horizon, updater.epochs)
@@ -78,14 +88,16 @@ class Learner(nn.Module):
 
     def forward(self, batch: Transitions) -> Mapping[str, Tensor]:
         """One update from raw experience. Returns the updater's results."""
-        results: Mapping[str, Tensor] = self.updater.forward(self.prepare(batch))
-        if self.target_sync is not None:
-            self.target_sync.forward()
+        with default_device(self.agent.device):
+            results: Mapping[str, Tensor] = self.updater.forward(self.prepare(batch))
+            if self.target_sync is not None:
+                self.target_sync.forward()
         return results
 
     def prepare(self, raw: Batch) -> Batch:
         """Raw experience as parts see it: in the agent's units, and through its trunk."""
         agent = self.agent
+        raw = raw.to(agent.device)
         observation, memory = self._observe(raw)
         batch = replace(raw, observation=observation, reward=self.reward_scaler.forward(raw.reward))
         if not isinstance(raw, Minibatch):
@@ -117,7 +129,7 @@ class Learner(nn.Module):
     def weights_sha256(self) -> str:
         digest = hashlib.sha256()
         for tensor in (*self.parameters(), *self.agent.encoder.state_dict().values()):
-            digest.update(tensor.detach().numpy().tobytes())
+            digest.update(tensor.numpy(force=True).tobytes())
         return digest.hexdigest()
 
     def named_state(self) -> dict[str, Any]:
@@ -183,6 +195,7 @@ class Learner(nn.Module):
             max_grad_norm=self._options["max_grad_norm"],
             schedule=self.schedule,
             weight_decay=weight_decay,
+            pools=self._pools,
         )
         self._optimizers.append(optimizer)
         return optimizer

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pgzoo.learning.devices import take_rows
 from pgzoo.learning.rollout import Minibatch, Rollout
 
 
@@ -29,9 +30,9 @@ def minibatches(
     whole = Minibatch(*kept.tensors(), notes={name: n.detach() for name, n in notes.items()})
     batch = whole.like([t.new_empty(length, count, *t.shape[2:]) for t in whole.tensors()])
     copies = [
-        (source.reshape(steps * columns, *source.shape[2:]).take, place)
+        (source.reshape(steps * columns, *source.shape[2:]), place)
         for source, place in zip(whole.arrays, batch.arrays, strict=True)
-        if place.size
+        if all(place.shape)
     ]
     starts = np.arange(0, steps, length).clip(max=steps - length)
     firsts = (starts[:, None] * columns + np.arange(columns)).ravel()
@@ -39,6 +40,5 @@ def minibatches(
     for _ in range(epochs):
         shuffled = firsts[torch.randperm(len(firsts)).numpy()]
         for picks in np.resize(shuffled, (per_epoch, 1, count)) + onwards:
-            for take, place in copies:
-                take(picks, 0, place, "clip")
+            take_rows(copies, picks)
             yield batch

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from pgzoo import torch_private
+from pgzoo.learning.pooling import pooled
 
 # Neither Adam nor RMSprop can exceed this by its own arithmetic. With shared moments they can: a
 # worker may divide another's gradient by a second moment that does not hold it yet.
@@ -94,6 +95,7 @@ class Optimizer(nn.Module):
         max_grad_norm: float,
         schedule: Tensor,
         weight_decay: float = 0.0,
+        pools: bool = False,
     ) -> None:
         super().__init__()
         rate_of = {
@@ -114,14 +116,14 @@ class Optimizer(nn.Module):
         self.schedule = schedule
         """Multiplies every rate. It falls from 1 to 0 under a linear `--lr-schedule`."""
         self._max_grad_norm = max_grad_norm
-        self._weight_decay = weight_decay
+        self._weight_decay, self._pools = weight_decay, pools
         self.shared = False
         self.grad_norm = torch.zeros(())
         """Of the latest gradient, before clipping."""
 
     def minimize(self, loss: Tensor) -> None:
         """Take one step down the loss's gradient."""
-        gradient = self.gradient(loss)
+        gradient = pooled(self.gradient(loss)) if self._pools else self.gradient(loss)
         if self._weight_decay:
             gradient.add_(self._local, alpha=self._weight_decay)
         norm = self.grad_norm.copy_(torch.linalg.vector_norm(gradient))

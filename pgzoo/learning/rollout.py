@@ -6,8 +6,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
+
+from pgzoo.learning.devices import quick_view
 
 if TYPE_CHECKING:
     from pgzoo.parts import Distribution
@@ -39,10 +40,13 @@ class Transitions:
         """A batch of this kind, from other `tensors()`."""
         return type(self)(*tensors)
 
+    def to(self, device: str) -> Self:
+        return self if device == "cpu" else self.like([each.to(device) for each in self.tensors()])
+
     @cached_property
-    def arrays(self) -> list[NDArray[Any]]:
-        """NumPy views of `tensors()`, with which a few numbers are moved much faster."""
-        return [tensor.numpy() for tensor in self.tensors()]
+    def arrays(self) -> list[Any]:
+        """`tensors()`, with NumPy views of those on the CPU, which move few numbers faster."""
+        return [quick_view(tensor) for tensor in self.tensors()]
 
     def __setattr__(self, name: str, value: object) -> None:
         self.__dict__.pop("arrays", None)  # they may be views of the tensor that is replaced

@@ -1,6 +1,7 @@
 """Between the environment's units and the agent's. These are part of the agent's state."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 from typing import cast
 
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 from pgzoo.envs.actions import ActionLayout
 from pgzoo.envs.leaves import Array
 from pgzoo.envs.observations import ObservationLayout
+from pgzoo.learning.devices import quick_view
 
 _CLIP = 10.0
 _LARGEST_EXACT = 2.0**53
@@ -28,6 +30,7 @@ class ObservationEncoder(nn.Module):
     hot_columns: Tensor
     hot_values: Tensor
     pixel_scale: Tensor
+    on_cpu = ("count", "mean", "variance")
 
     def __init__(self, layout: ObservationLayout, standardise: bool) -> None:
         super().__init__()
@@ -80,17 +83,21 @@ class ObservationEncoder(nn.Module):
         hot = row.index_select(-1, self.hot_columns) == self.hot_values
         return torch.cat((box.float(), hot.float()), -1)
 
-    def observe(self, rows: Array) -> None:
-        """Merge raw rows `[N, width]` into the running statistics.
-
-        Each result is a weighted mean of an old and a new value, so that it stays sensible when
-        two workers write at once.
-        """
+    def observe(self, rows: Array, gather: Callable[[Tensor], Tensor] | None = None) -> None:
+        """Merge raw rows `[N, width]` into the running statistics, with other ranks' if any."""
         boxes = self._layout.values(rows)[:, : self.continuous]
         values = torch.from_numpy(boxes.astype(np.float64))
-        batch_mean = values.mean(0)
-        batch_variance = (values - batch_mean).square_().mean(0)
-        weight = min(1.0, len(rows) / float(self.count.add_(len(rows))))
+        mean = values.mean(0)
+        variance = (values - mean).square_().mean(0)
+        if gather is None:
+            self._merge(len(rows), mean, variance)
+        else:
+            for each in gather(torch.cat((mean.new_tensor([len(rows)]), mean, variance))):
+                self._merge(int(each[0]), *each[1:].chunk(2))
+
+    def _merge(self, count: int, batch_mean: Tensor, batch_variance: Tensor) -> None:
+        """Weighted means of old and new values stay sensible when two workers write at once."""
+        weight = min(1.0, count / float(self.count.add_(count)))
         spread = batch_variance + (1 - weight) * (batch_mean - self.mean).square()
         mean = (1 - weight) * self.mean + weight * batch_mean
         variance = (1 - weight) * self.variance + weight * spread
@@ -108,6 +115,7 @@ class RewardScaler(nn.Module):
     """
 
     totals: Tensor
+    on_cpu = ("totals",)
 
     def __init__(self) -> None:
         super().__init__()
@@ -124,7 +132,7 @@ class RewardScaler(nn.Module):
     @cached_property
     def _arrays(self) -> tuple[Array, Array]:
         """NumPy is quicker with single numbers. By the first call, the tensors have their home."""
-        return self.totals.numpy(), self.factor.numpy()
+        return self.totals.numpy(), quick_view(self.factor)
 
     def forward(self, reward: Tensor) -> Tensor:
         return reward * self.factor

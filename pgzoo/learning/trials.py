@@ -10,6 +10,7 @@ from torch import Tensor
 from pgzoo.learning.agent import Agent, greedy, sampled
 from pgzoo.learning.learner import Learner
 from pgzoo.learning.rollout import Replayed, Rollout, Transitions
+from pgzoo.parts import Explorer
 
 # Stands in for the shape of a feed whose batches vary: whole episodes, end to end.
 EPISODES_SHAPE = (35, 1)
@@ -20,8 +21,7 @@ def blank_rollout(agent: Agent, shape: tuple[int, ...]) -> Rollout:
     """A raw rollout of zeros, whose fields are `[*shape, …]`."""
     layout = agent.spaces.observations
     row = torch.from_numpy(np.zeros((1, layout.width), layout.dtype))
-    with torch.no_grad():
-        output, action, _ = agent(row, torch.zeros(1), greedy, agent.blank_memory(1))
+    output, action = _act(agent, row, greedy)
 
     def like(example: Tensor) -> Tensor:
         return example.new_zeros(*shape, *example.shape[1:])
@@ -47,10 +47,8 @@ def random_rows(agent: Agent, shape: tuple[int, ...]) -> Tensor:
 def trial_batch(agent: Agent, shape: tuple[int, ...]) -> Transitions:
     """Random raw experience: a `Rollout` for a shape `(T, B)`, or `Replayed` for `(N,)`."""
     observation, following = random_rows(agent, shape), random_rows(agent, shape)
-    with torch.no_grad():
-        memory = agent.blank_memory(math.prod(shape))
-        acted = agent(observation.flatten(0, -2), torch.zeros(1), sampled, memory)
-    output, action = (tensor.reshape(*shape, -1) for tensor in acted[:2])
+    acted = _act(agent, observation.flatten(0, -2), sampled)
+    output, action = (tensor.reshape(*shape, -1) for tensor in acted)
     terminated, truncated = torch.rand(shape) < 0.1, torch.rand(shape) < 0.1
     terminated[-1] |= shape == EPISODES_SHAPE
     step = torch.zeros(shape, dtype=torch.long)
@@ -79,7 +77,7 @@ def trial_shape(learner: Learner, shape: tuple[int, ...] | None) -> tuple[int, .
 
 def trial_piece(learner: Learner, shape: tuple[int, ...]) -> Transitions:
     """What `learner.forward` takes, from a trial batch of this shape."""
-    return next(iter(learner.split(trial_batch(learner.agent, shape))[1]))
+    return next(iter(learner.split(trial_batch(learner.agent, shape))[1])).to(learner.agent.device)
 
 
 def count_steps(rollout: Rollout) -> None:
@@ -87,3 +85,10 @@ def count_steps(rollout: Rollout) -> None:
     rows = torch.arange(len(rollout.step))[:, None]
     begins = (rollout.terminated | rollout.truncated).roll(1, 0)
     rollout.step = rows - (rows * begins).cummax(0).values
+
+
+@torch.no_grad()
+def _act(agent: Agent, rows: Tensor, explorer: Explorer) -> tuple[Tensor, Tensor]:
+    step, memory = torch.zeros(1, device=agent.device), agent.blank_memory(len(rows))
+    output, action, _ = agent(rows.to(agent.device), step, explorer, memory)
+    return output.cpu(), action.cpu()

@@ -43,8 +43,8 @@ RUN_OPTIONS = (
            choices=("fp32", "bf16")),
     Option("threads", int, None, "Threads for tensor work; by default, to suit the network.",
            at_least=1, at_most=1024),
-    Option("device", str, "auto", "Where tensors live. Only the CPU is supported.",
-           choices=("auto", "cpu")),
+    Option("device", str, "auto", "Where to learn. auto takes CUDA for large networks only.",
+           choices=("auto", "cpu", "cuda", "mps")),
     Option("log_every", int, None,
            "Steps between rows of metrics; by default 1% of the run, up to 100,000.", at_least=1),
     Option("eval_every", int, None, "Steps between evaluations; by default, only at the end.",
@@ -69,5 +69,6 @@ RESERVED_NAMES = {
     *("config", "out", "json", "help", "callbacks", "progress"),
     *("plan", "observations", "actions", "make_optimizer", "spaces", "seeds"),
     *("vary", "variant", "variants", "label", "cores", "dry_run", "solved_at", "trials", "search"),
+    *("cluster", "cluster_wait", "executor"),
     *("run", "checkpoint", "batches", "reference_batches", "fit_updates"),
 }

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from pgzoo import processes, tags
 from pgzoo.envs.source import Named
 from pgzoo.errors import Refused
+from pgzoo.launch import on_first_rank, rank_count
 from pgzoo.names import user_path
 from pgzoo.planning.plan import Plan, make_plan
 from pgzoo.planning.request import Request
@@ -35,9 +36,14 @@ def train(
     environment. Each callback gets every event of the run. `progress` shows a progress bar; by
     default, in a terminal or a notebook.
     """
-    return train_plan(
-        make_plan(Request({"algo": algo, "env": env, **settings})), out, callbacks, progress
-    )
+    request = Request({"algo": algo, "env": env, **settings})
+    return train_request(request, out, callbacks, progress)
+
+
+def train_request(
+    request: Request, out: str | Path | None, callbacks: Callbacks, progress: bool | None
+) -> Result:
+    return on_first_rank(lambda: train_plan(_plan_for_launch(request), out, callbacks, progress))
 
 
 def train_plan(
@@ -65,6 +71,7 @@ def resume(
     *,
     checkpoint: str = "latest",
     compile: str | None = None,
+    device: str | None = None,
     env: Named | None = None,
     env_args: Any = None,
     wrappers: Sequence[Named] = (),
@@ -76,21 +83,33 @@ def resume(
 
     An environment, wrapper or plugin that was given as code must be given again.
     """
+    given = {"env": env, "env_args": env_args, "wrappers": wrappers, "plugins": plugins}
+    given |= {"steps": steps, "compile": compile, "device": device}
+    return on_first_rank(lambda: _resume(run, checkpoint, given, callbacks, progress))
+
+
+def _resume(
+    run: str | Path,
+    checkpoint: str,
+    given: dict[str, Any],
+    callbacks: Callbacks,
+    progress: bool | None,
+) -> Result:
     from pgzoo.storage.reader import SavedRun
     from pgzoo.storage.writer import RunWriter, checkpoint_path, locked
 
     saved = SavedRun(run, "resume")
     with locked(saved.path):
-        given = {"env": env, "env_args": env_args, "wrappers": wrappers, "plugins": plugins}
-        plan = saved.plan({**given, "steps": steps, "compile": compile})
+        plan = saved.plan(given)
         saved.require_same_task(plan)
+        _require_lockstep(plan, "Resume it without torchrun.")
         name = saved.checkpoint_name(checkpoint)
         if name is None and (saved.path / "result.json").exists():
             raise Refused(f"'{run}' has ended, and its checkpoints are gone, so it cannot go on.")
         if name == "best":
             raise Refused("The best checkpoint holds only the networks. Resume from the latest.")
         state = saved.read(name) if name else {}
-        if state and steps is not None:
+        if state and given["steps"] is not None:
             _extend(plan, state["tally"])
 
         def reopen() -> RunWriter:
@@ -101,6 +120,23 @@ def resume(
 
         with _session(plan, callbacks, progress) as (session, _):
             return session.run(reopen, state)
+
+
+def _plan_for_launch(request: Request) -> Plan:
+    """Under torchrun, the default runner is the one that works with ranks."""
+    fitting = [p.name for p in request.registry.parts("runner") if tags.LOCKSTEP in p.provides]
+    if rank_count() > 1 and fitting:
+        recipe = request.mix(()).recipe
+        if request.get("runner", recipe.parts.get("runner")) is None:
+            request.direct.settings["runner"] = fitting[0]
+    plan = make_plan(request)
+    _require_lockstep(plan, f"Use --runner {' or '.join(fitting)}, or leave torchrun out.")
+    return plan
+
+
+def _require_lockstep(plan: Plan, fix: str) -> None:
+    if rank_count() > 1 and not plan.provides(tags.LOCKSTEP):
+        raise Refused(f"The {plan.parts['runner']} cannot use torchrun's ranks. {fix}")
 
 
 def _extend(plan: Plan, tally: dict[str, Any]) -> None:

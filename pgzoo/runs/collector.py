@@ -1,6 +1,6 @@
 """Records play as rollouts for a feed, and keeps the agent's scaling up to date."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,10 @@ class Collector(Player):
         self._squares = 0.0
         self._unseen: list[Array] = []
         self._unseen_rows = 0
+        self.gather: Callable[[Any], torch.Tensor] | None = None
+        """Set on a rank, whose scaling follows what all the ranks have seen."""
+        self.joint_steps = 0
+        """Of all the ranks, up to the latest rollout."""
         self._allocate(1, envs.count)
         super().__init__(envs, plan.env.name, act, budget)
 
@@ -103,7 +107,10 @@ class Collector(Player):
         self.steps = state["steps"]
         self._totals[:], self._elapsed[:] = state["totals"], state["elapsed"]
         self._discounted[:] = state["discounted"]
-        self._unseen, self._unseen_rows = [state["unseen"]], len(state["unseen"])
+        self._unseen = [state["unseen"]]
+        self.joint_steps, self._unseen_rows = map(
+            int, self._joint(self.steps, len(state["unseen"]))
+        )
         lost = self.envs.load_state_dict(state["envs"])
         self._forget(lost)
         return len(lost)
@@ -129,31 +136,36 @@ class Collector(Player):
 
     def _act_uniformly(self, row: Array, step: Array) -> Sequence[Array]:
         action = uniform_actions(self._agent.spaces, row)
-        return self._tape[-1][0], action.numpy(), self._agent.decoder(action).numpy()
+        sent = self._agent.decoder(action.to(self._agent.device))
+        return self._tape[-1][0], action.numpy(), sent.cpu().numpy()
 
     def _begin(self) -> int:
         """Observation statistics change only here, so an update sees the policy that acted.
 
         They are merged in blocks that grow with the run, which makes them nearly free.
         """
-        if self._unseen_rows > min(self.steps // 16, _MAX_UNSEEN_ROWS):
+        if self._unseen_rows > min(self.joint_steps // 16, _MAX_UNSEEN_ROWS):
             self._merge_unseen()
         return self.steps
 
     def _merge_unseen(self) -> None:
-        self._agent.encoder.observe(np.concatenate(self._unseen))
+        self._agent.encoder.observe(np.concatenate(self._unseen), self.gather)
         self._unseen, self._unseen_rows = [], 0
 
     def _end(self, before: int, observations: Array) -> None:
-        taken = self.steps - before
+        taken, squares = self._joint(self.steps - before, self._squares)
+        self.joint_steps += int(taken)
         if self._agent.encoder.standardise:
-            self._unseen.append(observations.copy().reshape(taken, -1))
-            self._unseen_rows += taken
+            self._unseen.append(observations.copy().reshape(self.steps - before, -1))
+            self._unseen_rows += int(taken)
             if self._merge_first_rollout and not before:
                 self._merge_unseen()
         if self._reward_scaler is not None:
-            self._reward_scaler.observe(self._squares, taken)
+            self._reward_scaler.observe(squares, int(taken))
         self._squares = 0.0
+
+    def _joint(self, *numbers: float) -> Sequence[float]:
+        return numbers if self.gather is None else self.gather(numbers).sum(0).tolist()
 
     def _allocate(self, length: int, width: int) -> None:
         self._rollout = blank_rollout(self._agent, (length, width))

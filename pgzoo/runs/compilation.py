@@ -14,6 +14,7 @@ from pgzoo.compiler.steps import RecordedStep
 from pgzoo.errors import Refused
 from pgzoo.learning.agent import Act, Agent
 from pgzoo.learning.assembly import Assembly
+from pgzoo.learning.devices import place
 from pgzoo.learning.learner import Learner
 from pgzoo.learning.rollout import Transitions
 from pgzoo.learning.trials import random_rows, trial_piece, trial_shape
@@ -42,11 +43,15 @@ class FastSteps:
         """Writes what it decides for `compile` into the plan."""
         options, wish = plan.options, plan.options["compile"]
         compiling = wish == "on" or (wish == "auto" and _is_worth_compiling(plan, learner, feed))
+        if learner.agent.device != "cpu":
+            compiling = False
+            if wish == "on":
+                emit(Notice("Steps are compiled only for the CPU. These are traced."))
         if wish == "on" and not options["trace"]:
             raise Refused("--compile on compiles the trace, so it cannot go with --no-trace.")
         try:
             if options["trace"]:
-                self.record(plan, feed)
+                self.record(plan, feed, learner.agent.device)
                 if compiling and self.programs:
                     self.compile(plan, emit)
         except NotCompilable as reason:
@@ -57,12 +62,12 @@ class FastSteps:
                 emit(Notice(f"Running eagerly: {reason}."))
         options["compile"] = "on" if self.packages else "off"
 
-    def record(self, plan: Plan, feed: Feed) -> None:
+    def record(self, plan: Plan, feed: Feed, device: str = "cpu") -> None:
         """Both steps or neither: one that runs as Python may change what the other reads."""
         for part in plan.parts.values():
             if tags.EAGER_ONLY in part.provides:
                 raise NotCompilable(f"the {part} says that it cannot be traced")
-        learner = Learner(plan)  # a spare, because recording runs the steps
+        learner = Learner(plan).move_to(device)  # a spare, because recording runs the steps
         shape = trial_shape(learner, feed.shape)
         work = learner.pieces_of(shape)[1] * sum(each.numel() for each in learner.parameters())
         if work > _LARGEST_TRACED_UPDATE and plan.options["compile"] != "on":
@@ -85,11 +90,11 @@ class FastSteps:
         """`learner.forward`, or the same but faster."""
         if "update" not in self.programs:
             return learner.forward
-        updater = learner.updater
+        updater, on_cpu = learner.updater, learner.agent.device == "cpu"
         steps = [self._step(_update_name(phase), learner) for phase in range(updater.period)]
 
         def update(batch: Transitions) -> Mapping[str, Tensor]:
-            step, arrays = steps[updater.phase], batch.arrays
+            step, arrays = steps[updater.phase], batch.arrays if on_cpu else batch.tensors()
             if not step.fits(arrays):  # such as a run's last, short batch
                 return learner.forward(batch)
             step(*arrays)
@@ -100,7 +105,10 @@ class FastSteps:
     def act(self, agent: Agent, explorer: Explorer, memory: Tensor) -> Act:
         if "act" not in self.programs:
             return agent.acting(explorer, memory)
-        return self._step("act", (agent, explorer, memory))
+        step = self._step("act", (agent, explorer, memory))
+        if agent.device == "cpu":
+            return step
+        return lambda *inputs: [each.cpu().numpy() for each in step(*map(torch.from_numpy, inputs))]
 
     def _step(self, name: str, root: object) -> RecordedStep:
         return RecordedStep(self.programs[name], root, self.packages.get(name))
@@ -139,6 +147,7 @@ def _record_updates(learner: Learner, shape: tuple[int, ...]) -> dict[str, Progr
 def _record_acting(plan: Plan, learner: Learner) -> Program:
     agent, envs = learner.agent, plan.options["envs"]
     explorer = Assembly(plan, learner.parts).part("explorer")
+    place([explorer], agent.device)
     memory = agent.blank_memory(envs)
 
     def act(row: Tensor, step: Tensor) -> dict[str, Tensor]:
@@ -150,5 +159,8 @@ def _record_acting(plan: Plan, learner: Learner) -> Program:
         "acting",
         act,
         (agent, explorer, memory),
-        lambda: [random_rows(agent, (envs,)), torch.randint(2, (envs,))],
+        lambda: [
+            random_rows(agent, (envs,)).to(agent.device),
+            torch.randint(2, (envs,)).to(agent.device),
+        ],
     )

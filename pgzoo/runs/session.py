@@ -99,6 +99,8 @@ class Session:
         self.job.prepare(self._emit)
         # The trainers' state may hold a replay buffer, which should not stay in memory twice.
         inexact = self.runner.start(self.job, saved.pop("trainers", None))
+        if saved.get("device", self.options["device"]) != self.options["device"]:
+            inexact.append(f"it began on {saved['device']}, which draws other random numbers")
         saves_it = any(name.endswith("_extra_state") for name in saved.get("learner", ()))
         if saved and self.job.fast.python_state and not saves_it:
             inexact.append(f"{self.job.fast.python_state} is Python state, which was not saved")
@@ -171,7 +173,9 @@ class Session:
                 f"{self.tally.steps:,}. Try a lower --lr."
             )
         state = {"learner": self.learner.named_state(), "tally": asdict(self.tally)}
-        self.writer.save(state | {"trainers": self.runner.states()})
+        self.writer.save(
+            state | {"device": self.options["device"], "trainers": self.runner.states()}
+        )
         now, interval = time.monotonic(), self.options["checkpoint_every"]
         self._next_save = now + (interval and max(interval, (now - began) / _MOST_TIME_SAVING))
 

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +13,7 @@ from pgzoo import tags
 from pgzoo.envs.choice import make_batch
 from pgzoo.errors import PgzooError, RunFailed, blame, describe
 from pgzoo.learning.assembly import Assembly
+from pgzoo.learning.devices import default_device, place, quick_view
 from pgzoo.learning.rollout import Transitions
 from pgzoo.parts import Feed
 from pgzoo.runs.collector import Collector
@@ -42,24 +43,25 @@ class Trainer:
         assembly = Assembly(plan, learner.parts)
         self.feed: Feed = assembly.part("feed")
         self.explorer = assembly.part("explorer")
+        place([self.explorer], learner.agent.device)
 
         seeds = [
             derive_seed(options["seed"], Stream.ENVS, worker, i) for i in range(options["envs"])
         ]
         cap = options["episode_cap"] if plan.provides(tags.WHOLE_EPISODES) else None
-        budget = (options["steps"] + workers - 1 - worker) // workers
+        self._budget: int = (options["steps"] + workers - 1 - worker) // workers
         self._memory = learner.agent.blank_memory(options["envs"])
         act = job.fast.act(learner.agent, self.explorer, self._memory)
         self._update = job.fast.update(learner)
         self.envs = make_batch(plan, seeds, cap)
         try:
-            self.collector = Collector(plan, learner, self.envs, act, budget)
+            self.collector = Collector(plan, learner, self.envs, act, self._budget)
         except BaseException:
             self.close()
             raise
         self.updates = 0
-        self._norms = [norm.numpy() for norm in learner.grad_norms]
-        self._schedule = learner.schedule.numpy()
+        self._norms = [quick_view(norm) for norm in learner.grad_norms]
+        self._schedule = quick_view(learner.schedule)
         self._anneal = options["lr_schedule"] == "linear"
         self._catch_up = plan.provides(tags.LAG_CORRECTION)
         self._least_samples = learner.in_minibatches and math.prod(self.feed.shape or [0]) / 2
@@ -68,18 +70,19 @@ class Trainer:
 
     @property
     def done(self) -> bool:
-        return self.collector.steps >= self.collector.budget
+        return self.collector.joint_steps >= self._budget
 
     def advance(
         self, seconds: float, until: float = math.inf, to_episode_end: bool = False
     ) -> Report:
         """Train until the time is up or the steps reach `until`, ending on a whole update."""
         collector = self.collector
-        until, deadline = min(until, collector.budget), time.monotonic() + seconds
+        until, deadline = min(until, self._budget), time.monotonic() + seconds
         try:
-            while collector.steps < until:
+            while collector.joint_steps < until:
                 self._iterate()
-                if (to_episode_end and collector.finished) or time.monotonic() > deadline:
+                ended = to_episode_end and bool(collector.finished)
+                if self._halts(ended or time.monotonic() > deadline):
                     break
         except PgzooError:
             raise
@@ -102,6 +105,7 @@ class Trainer:
         with (
             own_streams(),
             torch.no_grad(),
+            default_device(self.learner.agent.device),
             blame(RunFailed, f"The {self.plan.parts['updater']} failed"),
         ):
             diagnosis = self.learner.updater.diagnose(self.learner.prepare(batch))
@@ -141,20 +145,28 @@ class Trainer:
         self.envs.close()
 
     def _iterate(self) -> None:
-        collector = self.collector
         if self._anneal:
-            self._schedule[()] = 1 - collector.steps / collector.budget
+            self._schedule[()] = 1 - self.collector.joint_steps / self._budget
         self._latest = None
-        for batch in self.feed.batches(collector):
+        for batch in self._batches():
             if self._least_samples and self.updates and batch.reward.numel() < self._least_samples:
                 continue  # epochs on the budget's last few steps would spoil the final policy
             if self._catch_up:
                 self.learner.pull()
-            opening, pieces = self.learner.split(batch)
+            opening, pieces = self._split(batch)
             for piece in pieces:
                 results = self._learn_from(piece)
             self.feed.review(results)
             self._latest = batch, opening, results
+
+    def _halts(self, wish: bool) -> bool:
+        return wish
+
+    def _batches(self) -> Iterator[Transitions]:
+        return iter(self.feed.batches(self.collector))
+
+    def _split(self, batch: Transitions) -> tuple[Results, Iterable[Transitions]]:
+        return self.learner.split(batch)
 
     def _learn_from(self, piece: Transitions) -> Results:
         if self._period > 1:

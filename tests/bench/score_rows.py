@@ -36,10 +36,11 @@ MUJOCO = [
     for env, goal in zip(("HalfCheetah-v5", "Hopper-v5", "Walker2d-v5"), goals, strict=True)
 ]
 
-# RL Zoo's settings for MuJoCo.
+# RL Zoo's settings for MuJoCo, with SAC's layers of 256 for all three.
+_SHARED = {"learning_starts": 10_000, "policy_kwargs": {"net_arch": [256, 256]}}
 _ZOO = {"sac": {}, "td3": {"noise": 0.1}, "ddpg": {"noise": 0.1}}
 REPLAY = [
-    Row("HalfCheetah-v5", f"{algo} --steps 1e5", sb3={"learning_starts": 10_000, **settings})
+    Row("HalfCheetah-v5", f"{algo} --steps 1e5", sb3=_SHARED | settings)
     for algo, settings in _ZOO.items()
 ]
 
@@ -47,7 +48,7 @@ REPLAY = [
 _UNSEEN = ("InvertedDoublePendulum-v5", "Reacher-v5", "Swimmer-v5", "Pusher-v5", "BipedalWalker-v3")
 UNTUNED = [
     Row(env, f"{algo} --preset none --steps {steps}", sb3={})
-    for algo, steps in (("ppo", 100_000), ("sac", 15_000))
+    for algo, steps in (("ppo", 100_000), ("sac", 10_000))
     for env in _UNSEEN
 ]
 

@@ -21,7 +21,7 @@ def steered(length=1000, ending="truncated"):
 def test_replay_keeps_the_latest_and_samples_whole_records(envs, kept):
     trainer = trainer_for("ddpg", steered, buffer_size=5, envs=envs, steps=12)
     trainer.advance(60)
-    assert sorted(trainer.feed.ring.records["observation"].ravel()) == kept
+    assert sorted(trainer.feed.ring.columns["observation"].ravel()) == kept
     batch = trainer.feed.sample(0)
     assert set(batch.observation.flatten().tolist()) == set(kept)
     assert (batch.next_observation == batch.observation + 1).all()
@@ -38,7 +38,7 @@ def test_updates_per_step(rate, envs, updates):
 def test_a_record_is_hardly_larger_than_its_raw_bytes(space):
     trainer = trainer_for("ddpg", partial(Spaced, space, Box(-1, 1, (1,))))
     raw = 2 * space.sample().nbytes + 4 + 4 + 2
-    assert trainer.feed.ring.records.itemsize <= 1.2 * raw
+    assert trainer.feed.ring.bytes_each <= 1.2 * raw
 
 
 def test_a_replay_larger_than_memory_is_refused():

@@ -125,7 +125,8 @@ def test_an_async_run_loses_no_state_and_says_that_it_is_inexact(capsys):
     assert "inexact: workers interleave" in capsys.readouterr().err
     after = checkpoint.read(Path("run/checkpoints/latest.npz"))
     for old, new in zip(before["trainers"], after["trainers"], strict=True):
-        assert np.array_equal(new["feed"]["records"][:200], old["feed"]["records"])
+        for name in ("observation", "records"):
+            assert np.array_equal(new["feed"][name][:200], old["feed"][name])
 
 
 class Unrepeatable(Counter):

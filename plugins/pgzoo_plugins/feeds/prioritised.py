@@ -42,7 +42,7 @@ class PrioritisedReplay(Replay):
         return batch
 
     def review(self, results: Mapping[str, Tensor]) -> None:
-        errors = np.abs(results["td_error"].detach().numpy()).astype(float)
+        errors = np.abs(results["td_error"].numpy(force=True)).astype(float)
         priorities = (errors + _LEAST_ERROR) ** self.alpha
         self.tree.set(self.picks.numpy(), priorities)
         self.largest = max(self.largest, float(priorities.max()))

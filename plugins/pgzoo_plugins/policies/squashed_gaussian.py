@@ -38,8 +38,9 @@ class SquashedNormal:
 
     def entropy(self) -> Tensor:
         """It has no closed form, so the mean of the log-slope is taken by Gauss-Hermite's rule."""
-        u = self.normal.mean.unsqueeze(-1) + self.normal.scale.unsqueeze(-1) * _NODES
-        mean_log_slope = (_log_slope(u) * _WEIGHTS).sum((-2, -1)) / math.sqrt(2 * math.pi)
+        nodes, weights = (each.to(self.normal.mean.device) for each in (_NODES, _WEIGHTS))
+        u = self.normal.mean.unsqueeze(-1) + self.normal.scale.unsqueeze(-1) * nodes
+        mean_log_slope = (_log_slope(u) * weights).sum((-2, -1)) / math.sqrt(2 * math.pi)
         return self.normal.entropy() + mean_log_slope
 
     def kl(self, other: "SquashedNormal") -> Tensor:

@@ -29,4 +29,21 @@ def pgzoo_runners() -> list[PartSpec]:
             provides=[tags.WORKER_PROCESSES],
             reference=references.A3C,
         ),
+        PartSpec(
+            "distributed",
+            "Ranks under torchrun, which average their gradients at every update",
+            f"{__name__}.distributed:DistributedRunner",
+            options=[
+                Option("ranks", int, None, "Ranks that torchrun must have started.", at_least=1),
+                Option(
+                    "rank_timeout",
+                    float,
+                    300.0,
+                    "Seconds for which a rank waits for the others.",
+                    above=0,
+                    at_most=1e6,
+                ),
+            ],
+            provides=[tags.LOCKSTEP],
+        ),
     ]

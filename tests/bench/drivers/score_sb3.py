@@ -14,10 +14,12 @@ from stable_baselines3.common.noise import NormalActionNoise
 
 
 def main(algo: str, env: str, steps: int, seed: int, episodes: int, settings: dict) -> None:
-    # These three save time and leave the algorithm as it is.
+    # These save time and leave the algorithm as it is.
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     torch.distributions.Distribution.set_default_validate_args(False)
+    if algo != "ppo":
+        settings.setdefault("policy_kwargs", {})["optimizer_kwargs"] = {"fused": True}
     scored = Monitor(gymnasium.make(env))
     if noise := settings.pop("noise", None):
         shape = scored.action_space.shape

@@ -1,0 +1,80 @@
+"""Picks a run's device and threads from the size of its update, and sets torch up for them."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+
+from pgzoo import tags
+from pgzoo.errors import Refused
+from pgzoo.learning.learner import Learner
+from pgzoo.planning.plan import Plan
+
+# Multiplications in a layer's product for each thread. With fewer, threads wait more than work.
+_WORK_PER_THREAD = 2**22
+_SMALLEST_THREADED_LAYER = 2**15  # weights
+_MOST_THREADS = 8
+# Samples × weights. A smaller update takes a CPU about as long as the trips to a GPU and back.
+_SMALLEST_GPU_UPDATE = 2**26
+
+
+def suitable_threads(plan: Plan, learner: Learner, samples: int) -> int:
+    if plan.provides(tags.WORKER_PROCESSES):
+        return 1
+    layer = max(parameter.numel() for parameter in learner.parameters())
+    work = samples * layer if layer >= _SMALLEST_THREADED_LAYER else 0
+    # Torch's own count follows the cores that this process may use, and OMP_NUM_THREADS.
+    return max(1, min(work // _WORK_PER_THREAD, torch.get_num_threads(), _MOST_THREADS))
+
+
+def suitable_device(plan: Plan, learner: Learner, samples: int) -> str:
+    device: str = plan.options["device"]
+    if device == "auto":
+        work = samples * sum(parameter.numel() for parameter in learner.parameters())
+        wanted = work >= _SMALLEST_GPU_UPDATE and plan.options["compile"] != "on"
+        device = "cuda" if wanted and not _obstacle(plan, "cuda") else "cpu"
+    elif device != "cpu" and (obstacle := _obstacle(plan, device)):
+        raise Refused(f"Cannot train on {device}: {obstacle}. Use --device cpu.")
+    if device == "cuda" and plan.provides(tags.LOCKSTEP):
+        torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)))
+    return device
+
+
+def _obstacle(plan: Plan, device: str) -> str | None:
+    if plan.provides(tags.WORKER_PROCESSES):
+        return f"the {plan.parts['runner']} shares its weights in the CPU's memory"
+    if plan.options["precision"] != "fp32":
+        return "--precision is for the CPU only"
+    if not torch.get_device_module(device).is_available():
+        return f"torch {torch.__version__} finds no such device"
+    ranks = int(os.environ.get("LOCAL_WORLD_SIZE", 1)) if plan.provides(tags.LOCKSTEP) else 0
+    if device == "cuda" and ranks > torch.cuda.device_count():
+        return f"this machine has {ranks} ranks, and each needs a GPU of its own"
+    if device == "mps":
+        if ranks:
+            return "ranks cannot exchange its tensors"
+        if not (plan.spaces.actions.discrete or plan.spaces.actions.dtype == np.float32):
+            return "it has no float64, which this environment's actions need"
+    return None
+
+
+@contextmanager
+def torch_settings(threads: int) -> Iterator[None]:
+    cudnn = torch.backends.cudnn
+    before = torch.get_num_threads(), cudnn.deterministic, cudnn.allow_tf32
+    torch.set_num_threads(threads)
+    cudnn.deterministic, cudnn.allow_tf32 = True, False
+    # The moments of unused weights decay into denormals, which many CPUs compute slowly.
+    torch.set_flush_denormal(True)
+    # Once glibc has freed a block this large, it stops handing the smaller ones back to the
+    # system, which would cost a page fault for every 4 KiB of every large tensor.
+    torch.empty(30 * 2**20, dtype=torch.uint8)
+    try:
+        with torch.enable_grad():
+            yield
+    finally:
+        torch.set_num_threads(before[0])
+        cudnn.deterministic, cudnn.allow_tf32 = before[1:]
+        torch.set_flush_denormal(False)
