@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from tests.bench.rows import PONG
 from tests.bench.work import Work
 
 
@@ -16,6 +17,8 @@ class Peer:
     def cannot_run(self, work: Work) -> str:
         if work.algo not in self.algos:
             return self.lacks
+        if work.env == PONG and self.driver != "sb3":
+            return "its driver here has no convolutions"
         return f"it cannot train on {work.env}" if work.env in self.missing_envs else ""
 
 

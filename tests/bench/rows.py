@@ -20,6 +20,8 @@ _DDPG = Work(
 )
 _SAC = replace(_DDPG, algo="sac", steps=3_100, batch_size=100)
 _WIDE = {"steps": 1_100, "hidden": (256, 256), "batch_size": 256}
+PONG = "ALE/Pong-v5"
+_CNN = {"embedding": 512, "hidden": (256,), "activation": "relu"}
 
 
 def _ppo(env, envs, rollout_steps, epochs, batch_size, rounds, **more):
@@ -43,4 +45,6 @@ ROWS = {
     "sac": _SAC,
     "ddpg-wide": replace(_DDPG, **_WIDE),
     "sac-wide": replace(_SAC, **_WIDE),
+    "ppo-pong": _ppo(PONG, 8, 128, 4, 256, rounds=7, **_CNN),
+    "a3c-pong": Work("a3c", PONG, steps=9_600, envs=8, workers=2, rollout_steps=5, **_CNN),
 }

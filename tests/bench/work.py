@@ -19,6 +19,7 @@ class Work:
     rollout_steps: int | None = None
     episodes: int | None = None  # per update
     hidden: tuple[int, ...] = (64, 64)
+    embedding: int | None = None  # features of an image
     activation: str = "tanh"
     optimizer: str = "rmsprop"
     batch_size: int | None = None

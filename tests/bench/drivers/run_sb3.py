@@ -18,14 +18,21 @@ ACTIVATIONS = {"tanh": torch.nn.Tanh, "relu": torch.nn.ReLU}
 OPTIMIZERS = {"adam": torch.optim.Adam, "rmsprop": torch.optim.RMSprop}
 
 
+def atari_game(name: str):
+    """With the same wrappers as in pgzoo. SB3's CNN has 512 features."""
+    game = gymnasium.make(f"ale_py:{name}", frameskip=1, obs_type="grayscale")
+    return gymnasium.wrappers.FrameStackObservation(gymnasium.wrappers.AtariPreprocessing(game), 4)
+
+
 def shared_settings(work: Work, activation, optimizer) -> dict:
     """The arguments that every algorithm takes, here and in SBX."""
     path, _, name = work.env.partition(":")
     factory = runpy.run_path(path)[name] if name else partial(gymnasium.make, work.env)
+    factory = partial(atari_game, work.env) if work.embedding else factory
     env = make_vec_env(factory, work.envs, env_kwargs=work.env_args)
     nested = isinstance(env.observation_space, gymnasium.spaces.Dict)
     return {
-        "policy": "MultiInputPolicy" if nested else "MlpPolicy",
+        "policy": "MultiInputPolicy" if nested else "CnnPolicy" if work.embedding else "MlpPolicy",
         "env": env,
         "seed": work.seed,
         "device": "cpu",
