@@ -9,12 +9,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor, distributed
 
-from pgzoo.errors import PgzooError, RunFailed, blame
+from pgzoo.errors import PgzooError, RunFailed, blame, describe
 from pgzoo.launch import rank_count
 from pgzoo.processes import pack
 
@@ -32,12 +33,13 @@ class Ranks:
 
     def __init__(self, timeout: float, device: str) -> None:
         self.count, self.index = rank_count(), 0
-        self._timeout, self._lost = timeout, False
+        self._timeout = timeout
+        self._failure: RuntimeError | None = None
         if self.count > 1:
             self.index = distributed.get_rank()
             backend = "cpu:gloo,cuda:nccl" if device == "cuda" else "gloo"
             with self._in_contact():
-                self._group = distributed.new_group(None, timedelta(seconds=timeout), backend)
+                self._group = _group(timeout, backend)
 
     def add_up(self, tensor: Tensor) -> Tensor:
         """In place, and with the same bits on every rank."""
@@ -46,7 +48,7 @@ class Ranks:
                 distributed.all_reduce(tensor, group=self._group)
         return tensor
 
-    def gather(self, numbers: Sequence[float] | Tensor) -> Tensor:
+    def exchange(self, numbers: Sequence[float] | Tensor) -> Tensor:
         """Each rank's numbers, `[ranks, N]`."""
         table = torch.zeros(self.count, len(numbers), dtype=torch.float64)
         table[self.index] = torch.as_tensor(numbers, dtype=torch.float64)
@@ -68,23 +70,25 @@ class Ranks:
                 distributed.scatter_object_list(own, list(values) or None, 0, self._group)
         return own[0]
 
-    def close(self) -> None:
-        if self.count > 1:
-            distributed.destroy_process_group(self._group)
-            del self._group
-
     @contextmanager
     def _in_contact(self) -> Iterator[None]:
         try:
-            if self._lost:
-                raise RuntimeError
+            if self._failure is not None:
+                raise self._failure
             yield
         except RuntimeError as error:
-            self._lost = True
+            self._failure = error
             raise RunFailed(
-                f"Lost contact with another rank: it ended, or was silent for {self._timeout:g} "
-                "seconds (--rank-timeout). The last checkpoint is intact."
+                f"Lost contact with another rank, which may have ended or been silent for "
+                f"{self._timeout:g} seconds (--rank-timeout). The last checkpoint is intact. "
+                f"torch reports {describe(error)}"
             ) from error
+
+
+@cache
+def _group(timeout: float, backend: str) -> Any:
+    """It lasts as long as the process, since NCCL's can be closed only by all ranks at once."""
+    return distributed.new_group(None, timedelta(seconds=timeout), backend)
 
 
 @contextmanager
@@ -124,6 +128,7 @@ def lead_or_follow(work: Callable[[], Result]) -> Result:
 
 
 def _leave() -> None:
+    _group.cache_clear()
     if distributed.is_initialized():
         distributed.destroy_process_group()
 

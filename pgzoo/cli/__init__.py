@@ -12,7 +12,8 @@ from pgzoo.cli.catalog import list_command, show_command
 from pgzoo.cli.run import resume_command, run_command
 from pgzoo.cli.saved import eval_command, export_command
 from pgzoo.cli.studies import compare_command, gradients_command, report_command, tune_command
-from pgzoo.errors import PgzooError
+from pgzoo.errors import PgzooError, Refused
+from pgzoo.launch import rank_count
 from pgzoo.names import dashed
 from pgzoo.registry import DISABLE_VARIABLE
 from pgzoo.ui.text import say
@@ -81,6 +82,8 @@ def cli(ctx: click.Context, disabled: tuple[str, ...]) -> None:
     \b
     pgzoo run --algo a3c --advantage gae
     """
+    if rank_count() > 1 and ctx.invoked_subcommand not in ("run", "resume"):
+        raise Refused("torchrun spreads one run. Start this command without it.")
     if disabled:
         before = os.environ.get(DISABLE_VARIABLE, "")
         os.environ[DISABLE_VARIABLE] = ",".join((before, *disabled))

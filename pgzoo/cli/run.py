@@ -129,5 +129,5 @@ def _print_result(result: Result) -> None:
 def _resume_command(result: Result) -> str:
     from pgzoo.storage.reader import SavedRun
 
-    launcher = f"torchrun --nproc-per-node {rank_count()} -m " if rank_count() > 1 else ""
+    launcher = "torchrun [its flags as before] -m " if rank_count() > 1 else ""
     return launcher + SavedRun(result.run_dir, "resume").command()

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from pgzoo.compiler.program import NotCompilable, Program
-from pgzoo.compiler.reach import first_change, reach, tensors_in
+from pgzoo.compiler.reach import first_change, left_as_found, reach, tensors_in
 from pgzoo.compiler.recorder import Step, record
 from pgzoo.compiler.steps import RecordedStep
 from pgzoo.errors import describe
@@ -60,13 +60,10 @@ def _explained(name: str) -> Iterator[None]:
 def _compare(program: Program, step: Step, root: object, arguments: Sequence[Tensor]) -> None:
     """On other data, the record must leave the same bits as the step itself."""
     state = [whole(tensor) for tensor in tensors_in(reach(root)).values()]
-    saved = [tensor.clone() for tensor in state]
     traced = RecordedStep(program, root)
-    with own_streams():
+    with left_as_found(state):
         traced(*map(quick_view, arguments))
-    ours = [tensor.clone() for tensor in (*traced.outputs.values(), *state)]
-    for tensor, before in zip(state, saved, strict=True):
-        tensor.copy_(before)
+        ours = [tensor.clone() for tensor in (*traced.outputs.values(), *state)]
     with _python_left_alone(root), _no_outside_calls():
         theirs = (*step(*arguments).values(), *state)
     for one, other in zip(ours, theirs, strict=True):

@@ -1,13 +1,14 @@
 """Hands a recorded step's kernels to a GPU all at once."""
 
-from collections.abc import Callable, Sequence
+import gc
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
 from pgzoo.compiler.kernels import Kernel
 from pgzoo.compiler.program import Program
-from pgzoo.seeds import own_streams
+from pgzoo.compiler.reach import left_as_found
 
 
 def fits_a_graph(program: Program) -> bool:
@@ -16,27 +17,25 @@ def fits_a_graph(program: Program) -> bool:
     return devices == {"cuda"} and all(call.name.startswith("aten.") for call in program.calls)
 
 
-def as_graph(kernels: Sequence[Kernel], state: Sequence[Tensor]) -> Kernel:
-    """The graph runs on the same fixed memory as the kernels. `state` is left as it was."""
-    saved = [tensor.clone() for tensor in state]
+def as_graph(kernels: Sequence[Kernel], state: Sequence[Tensor]) -> list[Kernel]:
+    """One call in place of the kernels, on the same memory; or the kernels, if CUDA refuses."""
     graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()  # type: ignore[no-untyped-call]
-    torch.cuda.synchronize()
-    with own_streams(), torch.no_grad():
-        # cuBLAS and cuDNN set themselves up at their first call, which a graph cannot hold.
-        for context in (torch.cuda.stream(stream), torch.cuda.graph(graph, stream=stream)):
-            with context:
-                for kernel in kernels:
-                    kernel()
-    for tensor, before in zip(state, saved, strict=True):
-        tensor.copy_(before)
-    return _Replay(graph.replay, kernels)
 
+    def run() -> None:
+        for kernel in kernels:
+            kernel()
 
-class _Replay:
-    """Holds on to the kernels, whose scratch memory the graph uses."""
-
-    def __init__(self, replay: Callable[[], None], kernels: Sequence[Kernel]) -> None:
-        self._replay, self._kernels = replay, kernels
-
-    def __call__(self) -> None:
-        self._replay()
+    gc.collect()  # freeing an earlier graph would break the capture
+    with left_as_found(state), torch.no_grad():
+        torch.cuda.synchronize()
+        try:
+            with torch.cuda.stream(stream):
+                run()  # cuBLAS and cuDNN set themselves up at first, which a graph cannot hold
+                with torch.cuda.graph(graph, stream=stream):
+                    run()
+        except RuntimeError:
+            return list(kernels)
+        finally:
+            torch.cuda.synchronize()
+    # The default argument keeps the kernels' scratch memory alive for the graph.
+    return [lambda scratch=kernels: graph.replay()]  # type: ignore[misc]

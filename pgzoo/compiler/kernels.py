@@ -149,6 +149,8 @@ def _forms(
     namespace, name, _ = call.name.split(".")
     if namespace != "aten" or len(results) != 1:
         return
+    if _has_side_effects(call) and not results[0].is_cpu:
+        return  # trying a draw on zeros can trip an assertion that a GPU does not recover from
     if _is_in_place(call):
         if hasattr(Tensor, name):
             yield partial(getattr(Tensor, name), *args, **kwargs)

@@ -8,13 +8,15 @@ import hashlib
 import pickle
 import sys
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from torch import Tensor
+
+from pgzoo.seeds import own_streams
 
 # Their code keeps no state of a run, and walking through it would take long.
 _LIBRARIES = {"pgzoo", "torch", "numpy", "gymnasium", "scipy", *sys.stdlib_module_names}
@@ -38,6 +40,18 @@ def reach(root: object) -> dict[str, Any]:
 
 def tensors_in(leaves: Mapping[str, Any]) -> dict[str, Tensor]:
     return {path: leaf for path, leaf in leaves.items() if isinstance(leaf, Tensor)}
+
+
+@contextmanager
+def left_as_found(state: Sequence[Tensor]) -> Iterator[None]:
+    """Undo what the block does to these tensors and to the random generators."""
+    saved = [tensor.clone() for tensor in state]
+    try:
+        with own_streams():
+            yield
+    finally:
+        for tensor, before in zip(state, saved, strict=True):
+            tensor.copy_(before)
 
 
 def first_change(before: Mapping[str, Any], after: Mapping[str, Any]) -> str | None:

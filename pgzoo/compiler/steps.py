@@ -40,7 +40,7 @@ class RecordedStep:
             self._calls += kernels
             if fits_a_graph(program):
                 changed = [tensor for source, tensor in sources if source == "state"]
-                self._calls = [as_graph(self._calls, changed)]
+                self._calls = as_graph(self._calls, changed)
         else:
             outputs = [layout.zeros() for layout in program.output_layouts]
             run = torch_private.load_package(package)

@@ -57,7 +57,7 @@ class Agent(nn.Module):
         if not np.isfinite(layout.values(row)).all():
             raise Refused(f"{problem}: it holds NaN or infinity.")
         act = self.acting(sampled if sample else greedy, self._memory)
-        return self.spaces.actions.unpack(act(row[None], np.ones(1))[2])
+        return self.spaces.actions.unpack(act(row[None], np.ones(1, np.int64))[2])
 
     def reset(self) -> None:
         """Call this when an episode begins, so that a recurrent agent forgets the last one."""

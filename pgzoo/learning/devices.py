@@ -1,4 +1,4 @@
-"""Where a learner's tensors live. Environments and what they record always stay on the CPU."""
+"""Where a learner's tensors live. Environments and their rollouts stay on the CPU."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext

@@ -18,7 +18,7 @@ from pgzoo.learning.pooling import pooled
 _LARGEST_STEP = 10.0
 
 
-def gather(parameters: Iterable[Tensor]) -> Tensor:
+def lay_flat(parameters: Iterable[Tensor]) -> Tensor:
     """Move tensors into one flat tensor, of which each becomes a view."""
     parameters = list(parameters)
     flat = torch.cat([parameter.detach().flatten() for parameter in parameters])
@@ -107,7 +107,7 @@ class Optimizer(nn.Module):
         self.trained = tuple(rate_of)
         # The modules compute with `_local`. It is `weights` itself, until a worker process points
         # its buffers at shared memory; from then on it is that worker's copy.
-        self._local = gather(self.trained)
+        self._local = lay_flat(self.trained)
         self.register_buffer("weights", self._local.detach(), persistent=False)
         each_rate = [torch.full([parameter.numel()], rate) for parameter, rate in rate_of.items()]
         self.register_buffer("rates", torch.cat(each_rate), persistent=False)

@@ -83,16 +83,16 @@ class ObservationEncoder(nn.Module):
         hot = row.index_select(-1, self.hot_columns) == self.hot_values
         return torch.cat((box.float(), hot.float()), -1)
 
-    def observe(self, rows: Array, gather: Callable[[Tensor], Tensor] | None = None) -> None:
+    def observe(self, rows: Array, exchange: Callable[[Tensor], Tensor] | None = None) -> None:
         """Merge raw rows `[N, width]` into the running statistics, with other ranks' if any."""
         boxes = self._layout.values(rows)[:, : self.continuous]
         values = torch.from_numpy(boxes.astype(np.float64))
         mean = values.mean(0)
         variance = (values - mean).square_().mean(0)
-        if gather is None:
+        if exchange is None:
             self._merge(len(rows), mean, variance)
         else:
-            for each in gather(torch.cat((mean.new_tensor([len(rows)]), mean, variance))):
+            for each in exchange(torch.cat((mean.new_tensor([len(rows)]), mean, variance))):
                 self._merge(int(each[0]), *each[1:].chunk(2))
 
     def _merge(self, count: int, batch_mean: Tensor, batch_variance: Tensor) -> None:

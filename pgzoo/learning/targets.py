@@ -8,7 +8,7 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
-from pgzoo.learning.optimizer import gather
+from pgzoo.learning.optimizer import lay_flat
 
 Module = TypeVar("Module", bound=nn.Module)
 
@@ -40,7 +40,7 @@ class TargetSync(nn.Module, ABC):
         for target, online in zip(self.targets, self._online, strict=True):
             weights = [parameter.detach() for parameter in online.parameters()]
             if (flat := _as_one_view(weights)) is not None:
-                target_flat = gather(target.parameters())
+                target_flat = lay_flat(target.parameters())
                 self.register_buffer(f"flat_{len(self._pairs)}", target_flat, persistent=False)
                 self._pairs.append((target_flat, flat))
             else:

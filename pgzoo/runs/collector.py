@@ -32,7 +32,7 @@ class Collector(Player):
         self._squares = 0.0
         self._unseen: list[Array] = []
         self._unseen_rows = 0
-        self.gather: Callable[[Any], torch.Tensor] | None = None
+        self.exchange: Callable[[Any], torch.Tensor] | None = None
         """Set on a rank, whose scaling follows what all the ranks have seen."""
         self.joint_steps = 0
         """Of all the ranks, up to the latest rollout."""
@@ -149,7 +149,7 @@ class Collector(Player):
         return self.steps
 
     def _merge_unseen(self) -> None:
-        self._agent.encoder.observe(np.concatenate(self._unseen), self.gather)
+        self._agent.encoder.observe(np.concatenate(self._unseen), self.exchange)
         self._unseen, self._unseen_rows = [], 0
 
     def _end(self, before: int, observations: Array) -> None:
@@ -165,7 +165,7 @@ class Collector(Player):
         self._squares = 0.0
 
     def _joint(self, *numbers: float) -> Sequence[float]:
-        return numbers if self.gather is None else self.gather(numbers).sum(0).tolist()
+        return numbers if self.exchange is None else self.exchange(numbers).sum(0).tolist()
 
     def _allocate(self, length: int, width: int) -> None:
         self._rollout = blank_rollout(self._agent, (length, width))

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from pgzoo import tags
 from pgzoo.errors import Refused
 from pgzoo.learning.learner import Learner
 from pgzoo.planning.plan import Plan
+from pgzoo.seeds import GlobalGenerators
 
 # Multiplications in a layer's product for each thread. With fewer, threads wait more than work.
 _WORK_PER_THREAD = 2**22
@@ -35,11 +37,28 @@ def suitable_device(plan: Plan, learner: Learner, samples: int) -> str:
         work = samples * sum(parameter.numel() for parameter in learner.parameters())
         wanted = work >= _SMALLEST_GPU_UPDATE and plan.options["compile"] != "on"
         device = "cuda" if wanted and not _obstacle(plan, "cuda") else "cpu"
-    elif device != "cpu" and (obstacle := _obstacle(plan, device)):
-        raise Refused(f"Cannot train on {device}: {obstacle}. Use --device cpu.")
-    if device == "cuda" and plan.provides(tags.LOCKSTEP):
-        torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)))
+    elif refusal := device_refusal(plan):
+        raise Refused(refusal)
     return device
+
+
+def device_refusal(plan: Plan) -> str | None:
+    """Why this machine cannot train on the device that the plan names."""
+    device = plan.options["device"]
+    obstacle = None if device in ("auto", "cpu") else _obstacle(plan, device)
+    return obstacle and f"Cannot train on {device}: {obstacle}. Use --device cpu."
+
+
+def take_up(device: str, plan: Plan) -> None:
+    """These settings of torch's are the process's, and stay."""
+    GlobalGenerators.include(device)
+    if device == "cuda":
+        backends: Any = torch.backends
+        backends.cudnn.deterministic, backends.cudnn.benchmark = True, False
+        backends.cuda.matmul.fp32_precision = "ieee"
+        backends.cudnn.conv.fp32_precision = backends.cudnn.rnn.fp32_precision = "ieee"
+        if plan.provides(tags.LOCKSTEP):
+            torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)))
 
 
 def _obstacle(plan: Plan, device: str) -> str | None:
@@ -62,10 +81,8 @@ def _obstacle(plan: Plan, device: str) -> str | None:
 
 @contextmanager
 def torch_settings(threads: int) -> Iterator[None]:
-    cudnn = torch.backends.cudnn
-    before = torch.get_num_threads(), cudnn.deterministic, cudnn.allow_tf32
+    before = torch.get_num_threads()
     torch.set_num_threads(threads)
-    cudnn.deterministic, cudnn.allow_tf32 = True, False
     # The moments of unused weights decay into denormals, which many CPUs compute slowly.
     torch.set_flush_denormal(True)
     # Once glibc has freed a block this large, it stops handing the smaller ones back to the
@@ -75,6 +92,5 @@ def torch_settings(threads: int) -> Iterator[None]:
         with torch.enable_grad():
             yield
     finally:
-        torch.set_num_threads(before[0])
-        cudnn.deterministic, cudnn.allow_tf32 = before[1:]
+        torch.set_num_threads(before)
         torch.set_flush_denormal(False)

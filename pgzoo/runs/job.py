@@ -16,8 +16,8 @@ from pgzoo.parts import Feed
 from pgzoo.planning.plan import Plan
 from pgzoo.runs.compilation import FastSteps
 from pgzoo.runs.events import Listener
-from pgzoo.runs.hardware import suitable_device, suitable_threads, torch_settings
-from pgzoo.seeds import GlobalGenerators, own_streams
+from pgzoo.runs.hardware import suitable_device, suitable_threads, take_up, torch_settings
+from pgzoo.seeds import own_streams
 
 _TYPICAL_EPISODE = 200  # steps
 
@@ -43,7 +43,7 @@ class Job:
         """Try the parts, move them to the run's device, and make their steps fast."""
         device = suitable_device(self.plan, self.learner, self._samples)
         self.plan.options["device"] = device
-        GlobalGenerators.include(device)
+        take_up(device, self.plan)
         self.learner.move_to(device)
         with own_streams(0):
             verify_parts(self.plan, Learner(self.plan), trial_shape(self.learner, self._feed.shape))

@@ -22,7 +22,7 @@ class LockstepTrainer(Trainer):
     def __init__(self, job: Job, ranks: Ranks) -> None:
         super().__init__(job, ranks.index, ranks.count)
         self._ranks, self._budget = ranks, job.plan.options["steps"]
-        self.collector.gather = ranks.gather
+        self.collector.exchange = ranks.exchange
         self._pieces, self._share = 0, 1.0
         self._episodes: list[tuple[int, Episode]] = []
 
@@ -43,7 +43,7 @@ class LockstepTrainer(Trainer):
         collector = self.collector
         self._episodes += ((collector.joint_steps, episode) for episode in collector.finished)
         collector.finished = []
-        return bool(self._ranks.gather([wish]).any())
+        return bool(self._ranks.exchange([wish]).any())
 
     def _batches(self) -> Iterator[Transitions]:
         """As many as every rank has. Whole episodes give each a batch of another size."""
@@ -51,7 +51,7 @@ class LockstepTrainer(Trainer):
         while True:
             batch = next(own, None)
             sizes = (0, 0) if batch is None else self.learner.pieces_of(batch.reward.shape)
-            pieces, samples = self._ranks.gather(sizes).unbind(1)
+            pieces, samples = self._ranks.exchange(sizes).unbind(1)
             self._pieces = int(pieces.min())
             if batch is None or not self._pieces:
                 return

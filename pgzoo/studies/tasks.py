@@ -25,6 +25,8 @@ class Task:
     seed: int
     folder: Path
     sends_metrics: bool = False
+    refusal_here: str | None = None
+    """Why the study's own machine could not run it, though a cluster's may."""
 
     @classmethod
     def of(cls, plan: "Plan", folder: Path) -> "Task":
@@ -34,6 +36,7 @@ class Task:
         can change the weights, and the full paths that the run's config will give its files.
         """
         from pgzoo.planning.config import beside
+        from pgzoo.runs.hardware import device_refusal
         from pgzoo.runs.job import Job
 
         named = beside(Path.cwd(), {"env": plan.env.given, "wrappers": plan.env.given_wrappers})
@@ -45,7 +48,8 @@ class Task:
         cores = loops * max(options["threads"], options["env_processes"])
         met: list[Code] = []
         packed = pack(plan, met)
-        return cls(packed, Needs.of(plan, met), cores, options["seed"], folder.absolute())
+        task = cls(packed, Needs.of(plan, met), cores, options["seed"], folder.absolute())
+        return replace(task, refusal_here=device_refusal(plan))
 
 
 @dataclass(frozen=True)

@@ -49,4 +49,7 @@ class Venue:
             return ExecutorWorkers(self._executor, cores, tasks)
         from pgzoo.studies.workers import LocalWorkers
 
+        for task in tasks:
+            if task.refusal_here:
+                raise Refused(task.refusal_here)
         return LocalWorkers(cores)

@@ -41,9 +41,10 @@ def test_auto_takes_a_gpu_only_for_a_large_update(gpu_is, there, settings, devic
     assert suitable_device(plan, Learner(plan), plan.options["batch_size"]) == device
 
 
-def test_a_missing_device_is_refused_and_leaves_nothing(gpu_is, pgzoo_cli, tmp_path):
+@pytest.mark.parametrize("command", ["run", "compare"])
+def test_a_missing_device_is_refused_and_leaves_nothing(command, gpu_is, pgzoo_cli, tmp_path):
     gpu_is(False)
-    outcome = pgzoo_cli("run", "--algo", "a2c", "--device", "cuda")
+    outcome = pgzoo_cli(command, "--algo", "a2c", "--device", "cuda")
     assert outcome.status == 2
     assert "Cannot train on cuda" in outcome.stderr
     assert not list(tmp_path.iterdir())

@@ -6,7 +6,7 @@ from gymnasium.spaces import Box
 from torch import nn
 
 from pgzoo import Replayed, assign_credit
-from pgzoo.learning.optimizer import gather
+from pgzoo.learning.optimizer import lay_flat
 from pgzoo_plugins.baselines.mean import MeanBaseline
 from pgzoo_plugins.target_syncs.hard import HardSync
 from pgzoo_plugins.target_syncs.soft import SoftSync
@@ -134,7 +134,7 @@ def followed(sync, flat):
         tensor.zero_()
     target = sync.follow(online)
     if flat:
-        gather(online.parameters())
+        lay_flat(online.parameters())
     sync.bind()
     for tensor in online.state_dict().values():
         tensor.fill_(8)

@@ -130,3 +130,10 @@ def test_two_ranks_solve_cartpole_although_one_is_killed():
 @pytest.mark.parametrize("algo", ["a2c", "ddpg"])
 def test_one_rank_needs_no_torchrun_and_learns_as_the_sync_runner_does(algo):
     assert quick(algo, runner="distributed").weights_sha256 == quick(algo).weights_sha256
+
+
+def test_a_study_refuses_to_run_once_on_each_rank(pgzoo_cli, monkeypatch):
+    monkeypatch.setenv("TORCHELASTIC_RUN_ID", "none")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    outcome = pgzoo_cli("compare", "--algo", "a2c")
+    assert (outcome.status, "without it" in outcome.stderr) == (2, True)

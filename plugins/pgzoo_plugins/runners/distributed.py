@@ -8,7 +8,18 @@ from typing import Any
 
 import torch
 
-from pgzoo import Job, LockstepTrainer, Plan, Ranks, Refused, Report, Runner, all_ranks, rank_count
+from pgzoo import (
+    Job,
+    LockstepTrainer,
+    Plan,
+    Ranks,
+    Refused,
+    Report,
+    RunFailed,
+    Runner,
+    all_ranks,
+    rank_count,
+)
 
 _SECONDS_BETWEEN_REPORTS = 0.2
 
@@ -16,13 +27,11 @@ _SECONDS_BETWEEN_REPORTS = 0.2
 class DistributedRunner(Runner):
     """It lives on rank 0, and has each method of its `_Rank` called on every rank at once."""
 
-    latest: Report
-
     def __init__(self, ranks: int | None) -> None:
         if ranks not in (None, rank_count()):
             raise Refused(
-                f"This run takes {ranks} ranks, and {rank_count()} started. In place of `pgzoo`, "
-                f"use: torchrun --nproc-per-node {ranks} -m pgzoo"
+                f"This run takes {ranks} ranks in all, not {rank_count()}. On one machine, start "
+                f"it with: torchrun --nproc-per-node {ranks} -m pgzoo"
             )
         self.stack = ExitStack()
 
@@ -36,17 +45,25 @@ class DistributedRunner(Runner):
         return inexact
 
     def advance(self, until: int) -> Report:
-        self.latest = self._on_all("advance", until)
-        return self.latest
+        report: Report = self._on_all("advance", until)
+        self.steps, self.updates = report.steps, report.updates
+        return report
 
     def metrics(self) -> dict[str, float]:
         return self.rank.trainer.metrics()
 
     def pause(self) -> Report:
-        return Report(self.latest.steps, self.latest.updates)
+        return Report(self.steps, self.updates)
 
     def states(self) -> list[Any]:
-        return list(self._on_all("states", _digests(self.rank.trainer.learner.named_state())))
+        learner = self.rank.trainer.learner
+        states: list[Any] = self._on_all("states", _digests(learner.named_state()))
+        for name, ours in learner.named_parameters():
+            theirs = [state["learner"][name] for state in states if name in state["learner"]]
+            # Unlike CPUs round differently, which does no harm.
+            if not all(torch.allclose(each, ours.cpu(), atol=1e-3) for each in theirs):
+                raise RunFailed(f"The ranks' {name} differ: a part changes it outside `minimize`.")
+        return states
 
     def close(self) -> None:
         self.stack.close()
@@ -80,7 +97,6 @@ class _Rank:
         return self.ranks.collect(_on_cpu(self.trainer.state_dict() | {"learner": own}))
 
     def close(self) -> None:
-        self.ranks.close()
         self.trainer.close()
 
 
