@@ -7,6 +7,9 @@ from pathlib import Path
 
 from pgzoo.errors import Refused
 
+# What other tools call things. Spelling alone would offer nothing for these, or `cpu` for `gpu`.
+_SYNONYMS = {"gpu": "cuda", "learning-rate": "lr", "total-timesteps": "steps", "n-envs": "envs"}
+
 
 def dashed(name: str) -> str:
     return name.strip().lower().replace("_", "-")
@@ -23,7 +26,7 @@ def flag(name: str) -> str:
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence, with a leading space, that offers the nearest known name, or nothing."""
     by_dashed = {dashed(candidate): candidate for candidate in known}
-    nearest = get_close_matches(dashed(name), by_dashed, n=1)
+    nearest = get_close_matches(_SYNONYMS.get(dashed(name), dashed(name)), by_dashed, n=1)
     return f" Did you mean '{by_dashed[nearest[0]]}'?" if nearest else ""
 
 
@@ -33,7 +36,8 @@ def match(name: object, known: Iterable[str], what: str) -> str:
     for candidate in known:
         if dashed(candidate) == dashed(str(name)):
             return candidate
-    raise Refused(f"Unknown {what} '{name}'.{suggest(str(name), known)} Known: {', '.join(known)}.")
+    hint = " Only pgzoo compare takes a list." if "," in str(name) else suggest(str(name), known)
+    raise Refused(f"Unknown {what} '{name}'.{hint} Known: {', '.join(known)}.")
 
 
 def match_kind(name: str, plurals: Mapping[str, str]) -> str:

@@ -81,7 +81,9 @@ class Option:
             return self._convert(value)
         except (ValueError, KeyError, ArithmeticError):
             expected = f"{_EXPECTED[self.type]} {self.allowed}".strip().removesuffix(", each")
-            raise Refused(f"{self.flag} must be {expected}, not '{show(value)}'.") from None
+            listed = self.type is not tuple and "," in str(value)
+            hint = " Only --vary, in pgzoo compare, takes a list." if listed else ""
+            raise Refused(f"{self.flag} must be {expected}, not '{show(value)}'.{hint}") from None
 
     def _bounds(self) -> dict[str, float]:
         return {name: getattr(self, name) for name in _BOUNDS if getattr(self, name) is not None}

@@ -79,7 +79,13 @@ class Registry:
 
     def part(self, kind: str, name: object) -> PartSpec:
         parts = {part.name: part for part in self.parts(kind)}
-        return parts[match(name, parts, kind)]
+        try:
+            return parts[match(name, parts, kind)]
+        except Refused as error:
+            others = [e for e in self.entries() if e.name == dashed(str(name))]
+            hint = "A part in a file of your own needs --plugin FILE.py."
+            hint = f"The {others[0].kind} '{name}' is of another kind." if others else hint
+            raise Refused(f"{error} {hint}") from None
 
     def recipe(self, name: object) -> Recipe:
         recipes = {recipe.name: recipe for recipe in self.recipes()}

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import shlex
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -19,7 +20,8 @@ from pgzoo.cli.common import (
     report_broken_plugins,
 )
 from pgzoo.cli.option_flags import CommandWithOptions
-from pgzoo.errors import RunFailed
+from pgzoo.errors import Refused, RunFailed
+from pgzoo.names import dashed
 from pgzoo.planning.request import Request
 from pgzoo.studies.design import LISTABLE, Design, as_list
 from pgzoo.ui.text import console, say
@@ -48,6 +50,16 @@ _solved_flag = click.option(
 
 
 class _CommandWithLists(CommandWithOptions):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """The last of a repeated flag would win, and quietly take cells out of the grid."""
+        rest = super().parse_args(ctx, list(args))
+        for param, count in Counter(self.make_parser(ctx).parse_args(args)[2]).items():
+            if count > 1 and not param.multiple:
+                name = str(param.name)
+                fix = f"{param.opts[0]} A,B" if name in LISTABLE else f"--vary {dashed(name)}=A,B"
+                raise Refused(f"{param.opts[0]} is given twice. To compare values, use {fix}.")
+        return rest
+
     def request(self, settings: dict[str, Any]) -> Request:
         """The help follows the first of each list."""
         firsts = {k: as_list(v)[:1] if k in LISTABLE else v for k, v in settings.items()}
@@ -139,7 +151,7 @@ def tune_command(as_json: bool, **settings: Any) -> None:
 @click.option("--algo", metavar="NAME", help="Whose fresh policy, if there is no RUN.  [reinforce]")
 @env_flags
 @_vary_flag
-@click.option("--batches", metavar="N", help="Batches for each estimator.  [200]")
+@click.option("--batches", metavar="N", help="Batches for each estimator, 40 or more.  [200]")
 @click.option("--reference-batches", metavar="N", help="Batches for the reference.  [1000]")
 @click.option("--fit-updates", metavar="N", help="Updates that fit each baseline first.  [300]")
 @checkpoint_flag

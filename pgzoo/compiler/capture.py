@@ -1,5 +1,6 @@
 """Records a step, and makes sure that running the record is the same as running the step."""
 
+import cProfile
 import os
 import pickle
 import random
@@ -101,11 +102,13 @@ def _no_outside_calls() -> Iterator[None]:
             if module in _OUTSIDE_WORLD or function in (print, input, breakpoint):
                 found.append(function.__name__)
 
-    profiler = sys.getprofile()
+    profiler: Any = sys.getprofile()
     sys.setprofile(watch)
     try:
         yield
     finally:
         sys.setprofile(profiler if callable(profiler) else None)
+        if isinstance(profiler, cProfile.Profile):
+            profiler.enable()
     if found:
         raise NotCompilable(f"it calls {found[-1]}()")

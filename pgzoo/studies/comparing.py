@@ -160,8 +160,8 @@ class Comparison(Printable):
             shown.columns[0].no_wrap, shown.columns[1].no_wrap = False, True
             yield shown
         yield from show_skipped(self.grid.skipped)
-        cells_count, left = len(self.grid.cells), len(self._jobs_left())
-        size = f"{cells_count} cells × {len(self.seeds)} seeds: {left} runs to train"
+        count, left = len(self.grid.cells), len(self._jobs_left())
+        size = f"{count} cell{'s' * (count != 1)} × {len(self.seeds)} seeds: {left} runs to train"
         yield from lines([*self.grid.notes, f"{size} in '{self.study.path}'."], "")
 
     def _jobs_left(self) -> list[_Job]:

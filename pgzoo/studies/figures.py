@@ -52,7 +52,8 @@ def _curves(rankings: list[Ranking], colours: Colours) -> Figure:
                     steps, *statistics.iqm_band(curves), color=colour, alpha=0.15, lw=0
                 )
                 (lines[label],) = axes.plot(steps, statistics.iqm_curve(curves), color=colour)
-        if (level := ranking.rows[0].solved_at) is not None:
+        level = ranking.rows[0].solved_at
+        if level is not None and statistics.is_near(level, *axes.get_ylim()):
             axes.axhline(level, color="grey", linestyle=":", linewidth=1)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.set(title=short(ranking.env, 50), xlabel="Steps", ylabel="Training return")

@@ -13,7 +13,7 @@ import gymnasium as gym
 import numpy as np
 
 from pgzoo.errors import Refused, blame
-from pgzoo.names import dashed, user_path
+from pgzoo.names import dashed, keyword, user_path
 from pgzoo.planning.config import PYTHON_OBJECT, Settings, read_toml
 from pgzoo.specs import KINDS
 from pgzoo.storage.manifest import FORMAT, require_format
@@ -118,6 +118,7 @@ class Records:
             self.notes.append(f"{repeats:,} of the runs repeat another's seed. A seed counts once.")
         for pools in namesakes.values():
             _tell_apart(pools)
+        _mark_edited_code(self._pools.values())
         return list(self._pools.values())
 
     def _is_new(self, path: Path) -> bool:
@@ -201,3 +202,17 @@ def _tell_apart(pools: list[Pool]) -> None:
             for pool, value in zip(pools, values, strict=True):
                 if value != "-":
                     pool.label += f" {describe(name, value)}"
+
+
+def _mark_edited_code(pools: Iterable[Pool]) -> None:
+    """Two labels that differ in an option would hide that a plugin changed between them."""
+    alike: dict[str, list[Pool]] = {}
+    for pool in pools:
+        parts = [pool.settings.get(key) for key in ("wrappers", *map(keyword, KINDS))]
+        if pool.code:
+            alike.setdefault(fingerprint([pool.env, parts]), []).append(pool)
+    for group in alike.values():
+        for pool in group:
+            mark = f" {describe('code', pool.code[:6])}"
+            if len({each.code for each in group}) > 1 and mark not in pool.label:
+                pool.label += mark

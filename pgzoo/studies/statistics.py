@@ -174,3 +174,8 @@ def _against_first(methods: Sequence[Strata], pairs: int, tables: int) -> list[C
         )
         for other, interval, is_below in zip(others, intervals, below, strict=True)
     ]
+
+
+def is_near(level: float, low: float, high: float) -> bool:
+    """Whether a scale can take in this level, and still show what lies from `low` to `high`."""
+    return level - high <= 2 * (high - low)

@@ -10,7 +10,7 @@ from rich.text import Text
 from pgzoo.studies.columns import AGAINST_LEADER, SCORES, SPEED, Sheet, sheet_of, title_of
 from pgzoo.studies.findings import Findings, Ranking
 from pgzoo.studies.grid import Skipped
-from pgzoo.studies.statistics import iqm_curve
+from pgzoo.studies.statistics import iqm_curve, is_near
 from pgzoo.ui.text import sparkline, table
 
 _MOST_ROWS = 30
@@ -71,8 +71,9 @@ def _width(sheet: Sheet) -> int:
 
 def _curves(ranking: Ranking) -> list[str]:
     middles = {label: iqm_curve(curves) for label, (_, curves) in ranking.curves.items()}
+    everything = np.concatenate([*middles.values()] or [np.zeros(1)])
+    span = everything.min(), everything.max()
     levels = [row.solved_at for row in ranking.rows if row.solved_at is not None]
-    everything = np.concatenate([levels, *middles.values()])
-    scale = everything.min(), everything.max()
+    scale = [*span, *(level for level in levels if is_near(level, *span))]
     bars = {label: sparkline(middle.tolist(), 8, scale) for label, middle in middles.items()}
     return ["Learning", *(bars.get(row.label, "") for row in ranking.rows)]

@@ -137,3 +137,21 @@ def test_looking_around_imports_neither_torch_nor_gymnasium(arguments):
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "click" in imported and not imported & {"torch", "gymnasium", "numpy"}
+
+
+@pytest.mark.parametrize(
+    ("command", "hint"),
+    [
+        ("run --algo a2c --device gpu", "Did you mean 'cuda'?"),
+        ("run --algo a2c,ppo", "Only pgzoo compare takes a list"),
+        ("run --algo a2c --baseline gae", "The advantage 'gae' is of another kind"),
+        ("run --algo a2c --advantage mine", "needs --plugin"),
+        ("compare --algo a2c --lr 1e-3,3e-3", "--vary"),
+        ("compare --algo a2c --advantage gae --advantage td", "use --advantage A,B"),
+        ("compare --algo a2c --lr 1e-3 --lr 1e-2", "use --vary lr=A,B"),
+    ],
+)
+def test_a_usual_mistake_gets_its_fix(command, hint, pgzoo_cli):
+    outcome = pgzoo_cli(*command.split())
+    assert outcome.status == 2
+    assert hint in outcome.stderr

@@ -64,6 +64,18 @@ def test_a_study_continues_and_keeps_changed_settings_apart():
     }
 
 
+def test_a_report_marks_cells_between_which_a_plugin_was_edited():
+    source = (
+        "import pgzoo\n@pgzoo.register('advantage', 'mine')\n"
+        "def mine(rollout, value, next_value):\n    return rollout.reward * {}, rollout.reward\n"
+    )
+    for factor, more in ((1, {"vary": "gamma=0.5"}), (10, {})):
+        Path("mine.py").write_text(source.format(factor))
+        study(advantage="mine", plugins=["mine.py"], seeds=1, **more)
+    marks = [row.label.partition(" code=")[2] for row in pgzoo.report("study").rows]
+    assert len(set(marks)) == 2 and all(marks)
+
+
 def test_parts_and_environments_come_from_a_script_and_runs_may_have_workers():
     def halved(rollout, value, next_value):
         return (rollout.reward - value) / 2, rollout.reward
