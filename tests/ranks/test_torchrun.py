@@ -111,8 +111,8 @@ def test_one_process_loads_the_run_and_is_told_how_to_resume_it(folder, ranks):
 
 def test_two_ranks_solve_cartpole_although_one_is_killed():
     half_of_the_preset = ["--envs", "32", "--batch-size", "256"]
-    flags = ["--algo", "ppo", *half_of_the_preset, "--checkpoint-every", "0.1", "--out", "run"]
-    with torchrun("-m", "pgzoo", "run", *flags) as process:
+    flags = ["--algo", "ppo", *half_of_the_preset, "--stop-at", "475", "--out", "run"]
+    with torchrun("-m", "pgzoo", "run", *flags, "--checkpoint-every", "0.1") as process:
         wait_until(Path("run/checkpoints/latest.npz").exists)
         children = psutil.Process(process.pid).children()
         next(each for each in children if each.environ()["RANK"] == "1").send_signal(signal.SIGKILL)

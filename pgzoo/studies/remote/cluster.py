@@ -57,8 +57,12 @@ class ClusterWorkers(ExecutorWorkers):
         return max(1, min(self._threads, self._cores or self._threads))
 
     def _most_sent(self) -> int:
-        """Enough that no worker waits for this process, and that an adaptive cluster grows."""
-        return self._cores or 2 * self._slots()
+        """Enough that no worker waits for this process, and that an adaptive cluster grows.
+
+        The last runs are held back, or one could queue behind a busy worker while another idles.
+        """
+        slots = self._slots()
+        return self._cores or slots * (2 if len(self._waiting) > 2 * slots else 1)
 
     def _news_every(self) -> float:
         return max(_SECONDS_BETWEEN_NEWS, self._slots() / _MOST_NEWS_A_SECOND)
