@@ -2,7 +2,9 @@
 
 import argparse
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
+
+from tests.bench import report
 
 
 def parser(description: str) -> argparse.ArgumentParser:
@@ -30,3 +32,12 @@ def add_selection(parser: argparse.ArgumentParser, flag: str, choices: Iterable[
         return [name for name in known if name in chosen]
 
     parser.add_argument(flag, type=selection, default=known, help=f"any of {','.join(known)}")
+
+
+def run_parts(parser: argparse.ArgumentParser, parts: Mapping[str, Callable]) -> None:
+    """Name the machine, then call the parts that `--parts` chooses with the parsed flags."""
+    add_selection(parser, "--parts", parts)
+    args = parser.parse_args()
+    report.machine(args.peers_python)
+    for part in args.parts:
+        parts[part](args)

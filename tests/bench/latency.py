@@ -119,13 +119,9 @@ PARTS = {"startup": startup, "solve": solve, "scaling": scaling}
 
 def main() -> None:
     parser = arguments.parser(__doc__)
-    arguments.add_selection(parser, "--parts", PARTS)
     parser.add_argument("--seeds", type=int, default=10, help="for the time to solve")
     parser.add_argument("--repeats", type=int, default=3, help="for the workers' speed")
-    args = parser.parse_args()
-    report.machine(args.peers_python)
-    for part in args.parts:
-        PARTS[part](args)
+    arguments.run_parts(parser, PARTS)
 
 
 if __name__ == "__main__":

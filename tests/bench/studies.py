@@ -98,12 +98,7 @@ PARTS = {"study": study, "report": large_report, "verdicts": verdicts}
 
 
 def main() -> None:
-    parser = arguments.parser(__doc__)
-    arguments.add_selection(parser, "--parts", PARTS)
-    args = parser.parse_args()
-    report.machine(args.peers_python)
-    for part in args.parts:
-        PARTS[part](args)
+    arguments.run_parts(arguments.parser(__doc__), PARTS)
 
 
 if __name__ == "__main__":

@@ -1,3 +1,4 @@
+from dataclasses import fields
 from functools import cached_property
 from typing import Any
 
@@ -5,7 +6,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from pgzoo import Plan, Replayed, Rollout, quick_view, require_memory, take_rows
+from pgzoo import Plan, Replayed, Rollout, Transitions, quick_view, require_memory, take_rows
 
 _OBSERVATIONS = ("observation", "next_observation")
 
@@ -40,7 +41,7 @@ class Ring:
     def columns(self) -> dict[str, Any]:
         """In the order of `Transitions`. Made at first use, when the device has been chosen."""
         rows = {name: quick_view(self._rows(self.capacity)) for name in _OBSERVATIONS}
-        names = Replayed.__match_args__[:6]
+        names = [field.name for field in fields(Transitions)]
         return {name: rows[name] if name in rows else self.records[name] for name in names}
 
     def store(self, step: Rollout) -> int:

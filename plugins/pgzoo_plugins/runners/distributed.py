@@ -40,20 +40,18 @@ class DistributedRunner(Runner):
         job.plan.options["ranks"] = rank_count()
         with all_ranks(partial(_join, job.plan, _on_cpu(job.learner.named_state()))):
             self.rank = self.stack.enter_context(closing(_Rank(job)))
-            inexact = self.rank.restore(states or [None] * rank_count())
-        self.advance(0)
-        return inexact
+            return self.rank.restore(states or [None] * rank_count())
 
     def advance(self, until: int) -> Report:
         report: Report = self._on_all("advance", until)
-        self.steps, self.updates = report.steps, report.updates
         return report
 
     def metrics(self) -> dict[str, float]:
         return self.rank.trainer.metrics()
 
     def pause(self) -> Report:
-        return Report(self.steps, self.updates)
+        trainer = self.rank.trainer
+        return Report(trainer.collector.joint_steps, trainer.updates)
 
     def states(self) -> list[Any]:
         learner = self.rank.trainer.learner
