@@ -141,6 +141,11 @@ def _lead(work: Callable[[], Result]) -> Result:
         return result
     except (PgzooError, KeyboardInterrupt) as error:
         end = _End(error=error)
+        # When a rank dies, torchrun signals the rest, which must not hide why the run ended.
+        if _mid_order and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, lambda *_: None)
+            if isinstance(error, KeyboardInterrupt) and isinstance(error.__context__, RunFailed):
+                raise error.__context__ from None
         raise
     finally:
         if not _mid_order:
