@@ -15,6 +15,7 @@ from typing import Any, TypeVar, cast
 import torch
 from torch import Tensor, distributed
 
+from pgzoo import collectives
 from pgzoo.errors import PgzooError, RunFailed, blame, describe
 from pgzoo.launch import rank_count
 from pgzoo.processes import pack
@@ -45,7 +46,7 @@ class Ranks:
         """In place, and with the same bits on every rank."""
         if self.count > 1:
             with self._in_contact():
-                distributed.all_reduce(tensor, group=self._group)
+                collectives.add_up(tensor, self._group)
         return tensor
 
     def exchange(self, numbers: Sequence[float] | Tensor) -> Tensor:
@@ -56,19 +57,17 @@ class Ranks:
 
     def collect(self, value: object) -> list[Any]:
         """Each rank's value, on rank 0. The others get none."""
-        values = [value] * self.count if self.index == 0 else None
-        if self.count > 1:
-            with self._in_contact():
-                distributed.gather_object(value, values, 0, self._group)
-        return values or []
+        if self.count == 1:
+            return [value]
+        with self._in_contact():
+            return collectives.gather(value, self._group)
 
     def deal(self, values: Sequence[object]) -> Any:
         """This rank's own out of rank 0's values."""
-        own = list(values[:1]) or [None]
-        if self.count > 1:
-            with self._in_contact():
-                distributed.scatter_object_list(own, list(values) or None, 0, self._group)
-        return own[0]
+        if self.count == 1:
+            return values[0]
+        with self._in_contact():
+            return collectives.scatter(values, self._group)
 
     @contextmanager
     def _in_contact(self) -> Iterator[None]:
@@ -184,9 +183,7 @@ def _named() -> Iterator[None]:
 
 
 def _broadcast(message: bytes) -> bytes:
-    box = [message]
     try:
-        distributed.broadcast_object_list(box, 0)
+        return cast(bytes, collectives.broadcast(message, distributed.group.WORLD))
     except RuntimeError as error:
         raise RunFailed("Another rank has ended. The last checkpoint is intact.") from error
-    return box[0]

@@ -127,6 +127,13 @@ def test_two_ranks_solve_cartpole_although_one_is_killed():
     assert json.loads(output)["eval_return"] >= 475
 
 
+def test_a_death_in_the_middle_of_a_send_is_noticed_and_the_survivor_ends():
+    with torchrun("-m", "tests.ranks.dies_in_mid_send") as process:
+        output, errors = process.communicate(timeout=60)
+    assert output == "noticed\n"
+    assert "forcefully" not in errors  # torchrun's word for killing a rank that outstays SIGTERM
+
+
 @pytest.mark.parametrize("algo", ["a2c", "ddpg"])
 def test_one_rank_needs_no_torchrun_and_learns_as_the_sync_runner_does(algo):
     assert quick(algo, runner="distributed").weights_sha256 == quick(algo).weights_sha256
