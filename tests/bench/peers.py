@@ -17,6 +17,8 @@ class Peer:
     def cannot_run(self, work: Work) -> str:
         if work.algo not in self.algos:
             return self.lacks
+        if work.device != "cpu" and self.driver != "sb3":
+            return "its driver here runs on the CPU only"
         if work.env == PONG and self.driver != "sb3":
             return "its driver here has no convolutions"
         return f"it cannot train on {work.env}" if work.env in self.missing_envs else ""

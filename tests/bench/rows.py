@@ -46,5 +46,6 @@ ROWS = {
     "ddpg-wide": replace(_DDPG, **_WIDE),
     "sac-wide": replace(_SAC, **_WIDE),
     "ppo-pong": _ppo(PONG, 8, 128, 4, 256, rounds=7, **_CNN),
+    "ppo-pong-processes": _ppo(PONG, 8, 128, 4, 256, rounds=7, env_processes=8, **_CNN),
     "a3c-pong": Work("a3c", PONG, steps=9_600, envs=8, workers=2, rollout_steps=5, **_CNN),
 }

@@ -124,6 +124,7 @@ def main() -> int:
     arguments.add_selection(parser, "--rows", ROWS)
     arguments.add_selection(parser, "--contestants", [*OURS, *PEERS])
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--device", default="cpu", help="for pgzoo and Stable-Baselines3 alike")
     parser.add_argument(
         "--threads",
         type=int,
@@ -139,7 +140,7 @@ def main() -> int:
     )
     failed = False
     for row in args.rows:
-        work = ROWS[row].scaled(args.scale)
+        work = replace(ROWS[row], device=args.device).scaled(args.scale)
         entries = [
             Entry(name, work, args.threads)
             for name in args.contestants

@@ -27,6 +27,8 @@ class Work:
     warmup_steps: int | None = None
     updates_per_step: int | None = None
     seed: int = 0
+    device: str = "cpu"
+    env_processes: int = 0
 
     @property
     def warmup(self) -> int:
@@ -68,7 +70,8 @@ class Work:
             parts.append(f"batch {self.batch_size}, {self.updates_per_step} update a step")
         layers = "-".join(map(str, self.hidden))
         parts += [f"layers {layers} {self.activation}", self.optimizer, f"{self.steps:,} steps"]
-        return ", ".join(parts)
+        parts += [f"{self.env_processes} environment processes"] * bool(self.env_processes)
+        return ", ".join([*parts, f"on {self.device}"])
 
 
 @dataclass(frozen=True)

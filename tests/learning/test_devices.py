@@ -1,12 +1,15 @@
 from functools import partial
 
+import numpy as np
 import pytest
 import torch
+from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
 
 from pgzoo import Notice, Refused, load, resume, train
 from pgzoo.learning.learner import Learner
 from pgzoo.runs.hardware import suitable_device
-from tests.helpers import SYNC_RECIPES, plan_for, quick
+from tests.helpers import FROM_REPLAY, SYNC_RECIPES, plan_for, quick
+from tests.tiny_envs import Catch, Corridor, Doors, Spaced
 
 GPUS = [
     pytest.param(
@@ -18,6 +21,23 @@ GPUS = [
     for name in ("cuda", "mps")
 ]
 WIDE = {"hidden": (256, 256), "batch_size": 256}
+NESTED = partial(
+    Spaced,
+    Dict(image=Box(0, 255, (40, 40, 3), np.uint8), speed=Box(-1, 1, (3,)), gear=Discrete(3)),
+    Dict(turn=Box(-1, 1, (2,), np.float32), buttons=MultiDiscrete([2, 3])),
+)
+MIXES = {name: {"algo": name} for name in SYNC_RECIPES} | {
+    "continuous ppo": {"algo": "ppo", "env": "Pendulum-v1"},
+    "cnn": {"algo": "ppo", "env": Catch},
+    "cnn from replay": {"algo": "dqn", "env": Catch},
+    "lstm": {"algo": "ppo", "env": Corridor, "network": "lstm"},
+    "masks": {"algo": "a2c", "env": Doors},
+    "nested spaces": {"algo": "a2c", "env": NESTED},
+    "prioritised": {"algo": "td3", "feed": "prioritised-replay", "n_step": 3},
+    "vtrace": {"algo": "a2c", "advantage": "vtrace"},
+    "mean baseline": {"algo": "reinforce", "baseline": "mean"},
+    "group baseline": {"algo": "reinforce", "baseline": "group"},
+}
 
 
 @pytest.fixture
@@ -69,12 +89,29 @@ def test_moved_weights_are_still_views_of_their_optimizers(device):
 
 
 @pytest.mark.parametrize("device", GPUS)
-@pytest.mark.parametrize("algo", SYNC_RECIPES)
-def test_a_gpus_traced_run_is_its_plain_run(device, algo):
+@pytest.mark.parametrize("mix", MIXES)
+def test_a_gpus_traced_run_is_its_plain_run(device, mix):
     events = []
-    run = partial(quick, algo, envs=2, steps=800, device=device, callbacks=events.append)
+    run = partial(quick, **MIXES[mix], envs=2, steps=800, device=device, callbacks=events.append)
     assert run().weights_sha256 == run(trace=False).weights_sha256
     assert not [event for event in events if isinstance(event, Notice)]
+
+
+@pytest.mark.parametrize("device", GPUS[:1])
+@pytest.mark.parametrize("mix", ["a2c", "cnn", "lstm", "sac", "td3", "dqn"])
+def test_every_update_and_action_replays_a_cuda_graph(device, mix, monkeypatch):
+    replays, replay = [], torch.cuda.CUDAGraph.replay
+    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda g: replays.append(replay(g)))
+    result = quick(**MIXES[mix], envs=1, steps=480, device=device)
+    assert len(replays) >= result.updates + result.steps - 100 * (mix in FROM_REPLAY)
+
+
+@pytest.mark.parametrize("device", GPUS)
+@pytest.mark.parametrize("mix", ["cnn", "lstm", "sac", "cnn from replay"])
+def test_a_gpus_resumed_run_is_its_unbroken_run(device, mix):
+    run = partial(quick, **MIXES[mix], envs=2, lr_schedule="constant", device=device)
+    resumed = resume(run(steps=320).run_dir, 640, env=MIXES[mix].get("env"))
+    assert resumed.weights_sha256 == run(steps=640).weights_sha256
 
 
 @pytest.mark.parametrize("device", GPUS)

@@ -10,6 +10,7 @@ import torch
 from stable_baselines3 import A2C, DDPG, PPO, SAC, TD3
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.noise import NormalActionNoise
+from stable_baselines3.common.vec_env import SubprocVecEnv
 
 from tests.bench.drivers import REPLAY_CAPACITY, serve
 from tests.bench.work import Timing, Work
@@ -29,13 +30,14 @@ def shared_settings(work: Work, activation, optimizer) -> dict:
     path, _, name = work.env.partition(":")
     factory = runpy.run_path(path)[name] if name else partial(gymnasium.make, work.env)
     factory = partial(atari_game, work.env) if work.embedding else factory
-    env = make_vec_env(factory, work.envs, env_kwargs=work.env_args)
+    batch = SubprocVecEnv if work.env_processes else None  # a process for each environment
+    env = make_vec_env(factory, work.envs, env_kwargs=work.env_args, vec_env_cls=batch)
     nested = isinstance(env.observation_space, gymnasium.spaces.Dict)
     return {
         "policy": "MultiInputPolicy" if nested else "CnnPolicy" if work.embedding else "MlpPolicy",
         "env": env,
         "seed": work.seed,
-        "device": "cpu",
+        "device": work.device,
         "policy_kwargs": {
             "net_arch": list(work.hidden),
             "activation_fn": activation,
