@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-_gpus_in_use: set[str] = set()
+_gpus_in_use: list[str] = []
 
 
 class Stream(IntEnum):
@@ -28,9 +28,17 @@ class GlobalGenerators:
     """The generators of torch, NumPy and Python, which parts and environments draw from."""
 
     @staticmethod
-    def include(device: str) -> None:
-        """A GPU has its own. Asking for it would start a GPU that the run does not use."""
-        _gpus_in_use.update({device} - {"cpu"})
+    @contextmanager
+    def including(gpu: str) -> Iterator[None]:
+        """A GPU has its own, which is left as it was found. Asking for it starts the GPU."""
+        module = torch.get_device_module(gpu)
+        before = module.get_rng_state()
+        _gpus_in_use.append(gpu)
+        try:
+            yield
+        finally:
+            _gpus_in_use.remove(gpu)
+            module.set_rng_state(before)
 
     @staticmethod
     def seed(seed: int) -> None:
@@ -54,7 +62,7 @@ class GlobalGenerators:
     def load_state_dict(state: dict[str, Any]) -> None:
         version, words, spare = state["python"]
         torch.set_rng_state(state["torch"])
-        for name in _gpus_in_use.intersection(state):
+        for name in state.keys() & _gpus_in_use:
             torch.get_device_module(name).set_rng_state(state[name])
         np.random.set_state(state["numpy"])
         random.setstate((version, tuple(words.tolist()), spare))

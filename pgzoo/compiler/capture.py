@@ -16,7 +16,7 @@ from torch import Tensor
 
 from pgzoo.compiler.program import NotCompilable, Program
 from pgzoo.compiler.reach import first_change, left_as_found, reach, tensors_in
-from pgzoo.compiler.recorder import Step, record
+from pgzoo.compiler.recorder import Step, record, storage_of
 from pgzoo.compiler.steps import RecordedStep
 from pgzoo.errors import describe
 from pgzoo.learning.devices import quick_view, whole
@@ -60,7 +60,8 @@ def _explained(name: str) -> Iterator[None]:
 
 def _compare(program: Program, step: Step, root: object, arguments: Sequence[Tensor]) -> None:
     """On other data, the record must leave the same bits as the step itself."""
-    state = [whole(tensor) for tensor in tensors_in(reach(root)).values()]
+    # Each storage once: all of an optimizer's weights are views of one.
+    state = [*{storage_of(t): whole(t) for t in tensors_in(reach(root)).values()}.values()]
     traced = RecordedStep(program, root)
     with left_as_found(state):
         traced(*map(quick_view, arguments))

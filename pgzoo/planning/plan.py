@@ -4,6 +4,7 @@ import traceback
 from dataclasses import dataclass, replace
 from typing import Any
 
+from pgzoo.envs import atari
 from pgzoo.envs.source import EnvSource
 from pgzoo.envs.spaces import Spaces
 from pgzoo.errors import Refused, UnusedOption
@@ -98,8 +99,7 @@ def make_plan(request: Request, spaces: Spaces | None = None) -> Plan:
 
     parts = mix.parts()
     loggers = list(mix.loggers)
-    native = _native_env(registry, env, options)
-    options["native_envs"] = native is not None
+    native, options["native_envs"] = _native_env(registry, env, options)
     used = {entry.plugin for entry in (recipe, native, *parts.values(), *loggers) if entry}
     plugins = [replace(plugin, entries=[]) for plugin in registry.plugins if plugin.name in used]
     return Plan(
@@ -107,12 +107,16 @@ def make_plan(request: Request, spaces: Spaces | None = None) -> Plan:
     )
 
 
-def _native_env(registry: Registry, env: EnvSource, options: dict[str, Any]) -> PartSpec | None:
+def _native_env(
+    registry: Registry, env: EnvSource, options: dict[str, Any]
+) -> tuple[PartSpec | None, bool]:
+    """A plugin's vector form of the environment, and whether that or an emulator's own is used."""
     wanted = options["native_envs"] and options["envs"] >= _FEWEST_NATIVE_ENVS
     if not wanted or options["env_processes"] or env.args or env.given_wrappers:
-        return None
+        return None, False
     ids = {part.name: part for part in registry.parts("vector-env")}
-    return ids.get(dashed(env.given)) if isinstance(env.given, str) else None
+    part = ids.get(dashed(env.given)) if isinstance(env.given, str) else None
+    return part, bool(part or atari.batch_settings(env.maker))
 
 
 def _no_effect(name: str, mix: Mix) -> UnusedOption:

@@ -16,7 +16,7 @@ RUN_OPTIONS = (
     Option("env_processes", int, 0, "Processes to spread a slow simulator's environments over.",
            at_least=0, at_most=256),
     Option("native_envs", bool, True,
-           "With 8 environments or more, use their vector form if a plugin has one."),
+           "With 8 environments or more, use their vector form if they have one."),
     Option("eval_episodes", int, 20, "Greedy episodes that score the policy; 0 skips them.",
            at_least=0, at_most=1_000_000),
     Option("episode_cap", int, 10_000,

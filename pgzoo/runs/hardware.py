@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
 import torch
+from torch.utils import deterministic
 
 from pgzoo import tags
 from pgzoo.errors import Refused
@@ -49,16 +50,28 @@ def device_refusal(plan: Plan) -> str | None:
     return obstacle and f"Cannot train on {device}: {obstacle}. Use --device cpu."
 
 
-def take_up(device: str, plan: Plan) -> None:
-    """These settings of torch's are the process's, and stay."""
-    GlobalGenerators.include(device)
-    if device == "cuda":
-        backends: Any = torch.backends
-        backends.cudnn.deterministic, backends.cudnn.benchmark = True, False
-        backends.cuda.matmul.fp32_precision = "ieee"
-        backends.cudnn.conv.fp32_precision = backends.cudnn.rnn.fp32_precision = "ieee"
-        if plan.provides(tags.LOCKSTEP):
-            torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)))
+@contextmanager
+def device_settings(device: str, plan: Plan) -> Iterator[None]:
+    """On a GPU: full float32 products, and kernels that give the same bits every time."""
+    with ExitStack() as undo:
+        if device == "cuda":
+            if plan.provides(tags.LOCKSTEP):
+                torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)))
+            cudnn: Any = torch.backends.cudnn
+            for owner, name, value in (
+                (torch.backends.cuda.matmul, "fp32_precision", "ieee"),
+                (cudnn.conv, "fp32_precision", "ieee"),
+                (cudnn.rnn, "fp32_precision", "ieee"),
+                (cudnn, "benchmark", False),
+                (deterministic, "fill_uninitialized_memory", False),
+            ):
+                undo.callback(setattr, owner, name, getattr(owner, name))
+                setattr(owner, name, value)
+            undo.callback(torch.set_deterministic_debug_mode, torch.get_deterministic_debug_mode())
+            torch.set_deterministic_debug_mode("warn")  # some kernels have no such form
+        if device != "cpu":
+            undo.enter_context(GlobalGenerators.including(device))
+        yield
 
 
 def _obstacle(plan: Plan, device: str) -> str | None:

@@ -1,7 +1,7 @@
 """A plan made ready to train: what a runner is given, and hands to its workers."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from torch import Tensor
@@ -16,7 +16,7 @@ from pgzoo.parts import Feed
 from pgzoo.planning.plan import Plan
 from pgzoo.runs.compilation import FastSteps
 from pgzoo.runs.events import Listener
-from pgzoo.runs.hardware import suitable_device, suitable_threads, take_up, torch_settings
+from pgzoo.runs.hardware import device_settings, suitable_device, suitable_threads, torch_settings
 from pgzoo.seeds import own_streams
 
 _TYPICAL_EPISODE = 200  # steps
@@ -31,6 +31,7 @@ class Job:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.fast = FastSteps()
+        self._until_trained = ExitStack()
         with torch_settings(threads=1):  # so that the first weights do not depend on the cores
             self.learner = Learner(plan)
         self._feed: Feed = Assembly(plan, self.learner.parts).part("feed")
@@ -43,7 +44,7 @@ class Job:
         """Try the parts, move them to the run's device, and make their steps fast."""
         device = suitable_device(self.plan, self.learner, self._samples)
         self.plan.options["device"] = device
-        take_up(device, self.plan)
+        self._until_trained.enter_context(device_settings(device, self.plan))
         self.learner.move_to(device)
         with own_streams(0):
             verify_parts(self.plan, Learner(self.plan), trial_shape(self.learner, self._feed.shape))
@@ -73,7 +74,11 @@ class Job:
     @contextmanager
     def training(self) -> Iterator[None]:
         options = self.plan.options
-        with torch_settings(options["threads"]), layers.precision(options["precision"]):
+        with (
+            torch_settings(options["threads"]),
+            layers.precision(options["precision"]),
+            ExitStack() as self._until_trained,
+        ):
             yield
 
     def __getstate__(self) -> dict[str, Any]:

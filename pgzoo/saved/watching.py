@@ -32,7 +32,7 @@ def rendering(plan: Plan, mode: str, *wrappers: Any) -> Plan:
         args={**plan.env.args, "render_mode": mode},
         wrappers=(*plan.env.wrappers, *wrappers),
     )
-    options = {**plan.options, "envs": 1, "env_processes": 0}
+    options = {**plan.options, "envs": 1, "env_processes": 0, "native_envs": False}
     return replace(plan, env=source, native_env=None, options=options)
 
 

@@ -127,3 +127,15 @@ def test_a_checkpoint_moves_between_devices(device, algo):
 @pytest.mark.parametrize("device", GPUS)
 def test_a_gpu_solves_cartpole(device):
     assert train("ppo", device=device).eval_return >= 475
+
+
+@pytest.mark.parametrize("device", GPUS)
+def test_a_gpus_run_leaves_torchs_settings_and_generator_as_they_were(device):
+    def settings():
+        precision = torch.backends.cudnn.conv.fp32_precision
+        generator = torch.get_device_module(device).get_rng_state().tolist()
+        return precision, torch.get_deterministic_debug_mode(), generator
+
+    before = settings()
+    quick(device=device)
+    assert settings() == before

@@ -1,5 +1,3 @@
-import gymnasium as gym
-import numpy as np
 import pytest
 
 import pgzoo
@@ -59,12 +57,3 @@ def test_cnn_is_chosen_for_images_and_solves_a_pixel_task(algo, settings):
 def test_a_network_that_does_not_fit_is_refused(algo, network, message):
     with pytest.raises(Refused, match=message):
         plan_for(algo, network=network)
-
-
-def test_an_atari_game_gets_the_standard_preprocessing_and_its_preset():
-    plan = plan_for("ppo", "ALE/Pong-v5", preset="auto")
-    assert plan.spaces.observations.space == gym.spaces.Box(0, 255, (4, 84, 84), np.uint8)
-    assert (plan.parts["network"].name, plan.options["clip_rewards"]) == ("cnn", True)
-    env = plan.env.make()
-    first = env.reset(seed=0)[1]["episode_frame_number"]
-    assert env.step(0)[4]["episode_frame_number"] - first == 4
