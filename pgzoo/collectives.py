@@ -1,28 +1,44 @@
 """torch.distributed's collective calls, in forms that notice every rank's death.
 
-Gloo misses a death that falls in the middle of a send, and waits out its whole timeout. These wait
-in short spells, and try the connections in between.
+Gloo misses a death that falls in the middle of a send, and waits out its whole timeout. NCCL's
+watchdog aborts the process with no message of ours. So these wait in short spells, and try the
+connections in between.
 """
 
 import ctypes
+import os
 import pickle
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import timedelta
+from functools import cache, partial
 from typing import Any
 
 import torch
 from torch import Tensor, distributed
 
-_SPELL = timedelta(seconds=0.5)
+_SPELL = 0.5  # seconds
 _UNUSED_TAG = 1
 
 
-def add_up(tensor: Tensor, group: Any) -> None:
+@cache
+def group_for(device: str, timeout: float) -> Any:
+    """It lasts as long as the process, since NCCL's can be closed only by all ranks at once."""
+    os.environ.setdefault("TORCH_NCCL_BLOCKING_WAIT", "1")  # which sends the watchdog away
+    backend = "cpu:gloo,cuda:nccl" if device == "cuda" else "gloo"
+    return distributed.new_group(None, timedelta(seconds=timeout), backend)
+
+
+def add_up(tensor: Tensor, group: Any, timeout: float) -> None:
+    work = distributed.all_reduce(tensor, group=group, async_op=True)
     if tensor.is_cpu:
-        _finish(distributed.all_reduce(tensor, group=group, async_op=True), group)
-    else:  # NCCL keeps its own watch, and gives up for good after one spell
-        distributed.all_reduce(tensor, group=group)
+        return _finish(work, group)
+    try:
+        return _finish(work, group, partial(_poll, deadline=time.monotonic() + timeout))
+    except BaseException:
+        group.abort()  # or NCCL's kernel would wait on the GPU for ever
+        raise
 
 
 def broadcast(value: object, group: Any) -> Any:
@@ -60,24 +76,34 @@ def _opened(box: Tensor) -> Any:
     return pickle.loads(box.numpy().data)
 
 
-def _finish(work: Any, group: Any) -> None:
+def _sleep(work: Any) -> None:
+    with suppress(RuntimeError):
+        work.wait(timedelta(seconds=_SPELL))
+
+
+def _poll(work: Any, deadline: float) -> None:
+    """NCCL gives up for good if a wait times out."""
+    if time.monotonic() > deadline:
+        raise RuntimeError("NCCL's all_reduce timed out")
+    until = time.monotonic() + _SPELL
+    while not work.is_completed() and time.monotonic() < until:
+        pass
+
+
+def _finish(work: Any, group: Any, wait_a_spell: Callable[[Any], None] = _sleep) -> None:
     lost = None
     try:
-        while not _ends_soon(work):
+        wait_a_spell(work)
+        while not work.is_completed():
             if lost:  # only after one more spell, since a rank may leave once its share is done
                 raise lost
             lost = _lost_connection(group)
+            wait_a_spell(work)
     finally:
         if not work.is_completed():
             # Freeing the group would wait for the work, so it is never freed.
             ctypes.pythonapi.Py_IncRef(ctypes.py_object(group))
     work.wait()
-
-
-def _ends_soon(work: Any) -> bool:
-    with suppress(RuntimeError):
-        work.wait(_SPELL)
-    return bool(work.is_completed())
 
 
 def _lost_connection(group: Any) -> RuntimeError | None:

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import cache
 from typing import Any, TypeVar, cast
 
 import torch
@@ -38,15 +37,14 @@ class Ranks:
         self._failure: RuntimeError | None = None
         if self.count > 1:
             self.index = distributed.get_rank()
-            backend = "cpu:gloo,cuda:nccl" if device == "cuda" else "gloo"
             with self._in_contact():
-                self._group = _group(timeout, backend)
+                self._group = collectives.group_for(device, timeout)
 
     def add_up(self, tensor: Tensor) -> Tensor:
         """In place, and with the same bits on every rank."""
         if self.count > 1:
             with self._in_contact():
-                collectives.add_up(tensor, self._group)
+                collectives.add_up(tensor, self._group, self._timeout)
         return tensor
 
     def exchange(self, numbers: Sequence[float] | Tensor) -> Tensor:
@@ -82,12 +80,6 @@ class Ranks:
                 f"{self._timeout:g} seconds (--rank-timeout). The last checkpoint is intact. "
                 f"torch reports {describe(error)}"
             ) from error
-
-
-@cache
-def _group(timeout: float, backend: str) -> Any:
-    """It lasts as long as the process, since NCCL's can be closed only by all ranks at once."""
-    return distributed.new_group(None, timedelta(seconds=timeout), backend)
 
 
 @contextmanager
@@ -127,7 +119,7 @@ def lead_or_follow(work: Callable[[], Result]) -> Result:
 
 
 def _leave() -> None:
-    _group.cache_clear()
+    collectives.group_for.cache_clear()
     if distributed.is_initialized():
         distributed.destroy_process_group()
 

@@ -19,8 +19,8 @@ from pgzoo.seeds import GlobalGenerators
 _WORK_PER_THREAD = 2**22
 _SMALLEST_THREADED_LAYER = 2**15  # weights
 _MOST_THREADS = 8
-# Samples × weights. A smaller update takes a CPU about as long as the trips to a GPU and back.
-_SMALLEST_GPU_UPDATE = 2**26
+# In samples × weights: the work that a CPU does in the time of a trip to a GPU and back.
+_TRIP_TO_UPDATE, _TRIP_TO_ACT = 2**24, 2**22
 
 
 def suitable_threads(plan: Plan, learner: Learner, samples: int) -> int:
@@ -32,11 +32,12 @@ def suitable_threads(plan: Plan, learner: Learner, samples: int) -> int:
     return max(1, min(work // _WORK_PER_THREAD, torch.get_num_threads(), _MOST_THREADS))
 
 
-def suitable_device(plan: Plan, learner: Learner, samples: int) -> str:
+def suitable_device(plan: Plan, learner: Learner, samples: int, acts: float) -> str:
+    """For updates of so many samples, with so many calls of the policy for each."""
     device: str = plan.options["device"]
     if device == "auto":
         work = samples * sum(parameter.numel() for parameter in learner.parameters())
-        wanted = work >= _SMALLEST_GPU_UPDATE and plan.options["compile"] != "on"
+        wanted = work >= _TRIP_TO_UPDATE + acts * _TRIP_TO_ACT and plan.options["compile"] != "on"
         device = "cuda" if wanted and not _obstacle(plan, "cuda") else "cpu"
     elif refusal := device_refusal(plan):
         raise Refused(refusal)

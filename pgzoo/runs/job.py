@@ -1,5 +1,6 @@
 """A plan made ready to train: what a runner is given, and hands to its workers."""
 
+import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -37,12 +38,14 @@ class Job:
         self._feed: Feed = Assembly(plan, self.learner.parts).part("feed")
         options = plan.options
         shape = self._feed.shape or (_TYPICAL_EPISODE, options["envs"])
-        self._samples = samples = self.learner.pieces_of(shape)[1]
+        updates, samples = self.learner.pieces_of(shape)
+        steps = self._feed.steps_per_update or math.prod(shape)
+        self._size = samples, steps / options["envs"] / updates
         options["threads"] = options["threads"] or suitable_threads(plan, self.learner, samples)
 
     def prepare(self, emit: Listener) -> None:
         """Try the parts, move them to the run's device, and make their steps fast."""
-        device = suitable_device(self.plan, self.learner, self._samples)
+        device = suitable_device(self.plan, self.learner, *self._size)
         self.plan.options["device"] = device
         self._until_trained.enter_context(device_settings(device, self.plan))
         self.learner.move_to(device)

@@ -5,7 +5,7 @@ import pytest
 import torch
 from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
 
-from pgzoo import Notice, Refused, load, resume, train
+from pgzoo import Job, Notice, Refused, load, resume, train
 from pgzoo.learning.learner import Learner
 from pgzoo.runs.hardware import suitable_device
 from tests.helpers import FROM_REPLAY, SYNC_RECIPES, plan_for, quick
@@ -50,6 +50,7 @@ def gpu_is(monkeypatch):
     [
         (True, {}, "cpu"),
         (True, WIDE, "cuda"),
+        (True, WIDE | {"updates_per_step": 0.01}, "cpu"),
         (True, WIDE | {"runner": "async"}, "cpu"),
         (True, WIDE | {"compile": "on"}, "cpu"),
         (False, WIDE, "cpu"),
@@ -57,8 +58,8 @@ def gpu_is(monkeypatch):
 )
 def test_auto_takes_a_gpu_only_for_a_large_update(gpu_is, there, settings, device):
     gpu_is(there)
-    plan = plan_for("sac", **settings)
-    assert suitable_device(plan, Learner(plan), plan.options["batch_size"]) == device
+    job = Job(plan := plan_for("sac", **settings))
+    assert suitable_device(plan, job.learner, *job._size) == device
 
 
 @pytest.mark.parametrize("command", ["run", "compare"])
