@@ -1,4 +1,5 @@
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -69,6 +70,14 @@ def test_a_missing_device_is_refused_and_leaves_nothing(command, gpu_is, pgzoo_c
     assert outcome.status == 2
     assert "Cannot train on cuda" in outcome.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_a_replay_that_does_not_fit_the_gpu_is_refused(gpu_is, monkeypatch):
+    gpu_is(True)
+    small = SimpleNamespace(total_memory=2**10)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda: small)
+    with pytest.raises(Refused, match=r"the GPU has .* Lower --buffer-size"):
+        quick("sac", device="cuda")
 
 
 def test_a_gpus_run_opens_and_goes_on_without_one(gpu_is):

@@ -26,7 +26,8 @@ class Ring:
         record = np.dtype([action, ("reward", np.float32), *flags], align=True)
         self.capacity = capacity = min(options["buffer_size"], options["steps"])
         self.bytes_each = record.itemsize + 2 * self._row.nbytes
-        require_memory(capacity * self.bytes_each, "The replay buffer", "--buffer-size")
+        size = capacity * self.bytes_each
+        require_memory(size, "The replay buffer", "--buffer-size", options["device"])
         self.records = np.zeros(capacity, record)
         self.stored = 0
         # How far on each record's next step lies, or 0 if it has none yet.
