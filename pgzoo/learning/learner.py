@@ -27,6 +27,7 @@ from pgzoo.planning.plan import Plan
 from pgzoo.seeds import Stream, derive_seed, own_streams
 
 Batch = TypeVar("Batch", bound=Transitions)
+_BLOCK = 2**22  # values
 
 
 class Learner(nn.Module):
@@ -111,7 +112,7 @@ class Learner(nn.Module):
 
     def _observe(self, raw: Transitions) -> tuple[Tensor, Tensor | None]:
         agent = self.agent
-        embedded = agent.embed(agent.encoder.forward(raw.observation))
+        embedded = self._embed(raw.observation)
         if not agent.memory_size:
             return embedded, None
         assert isinstance(raw, Rollout) and agent.trunk is not None
@@ -120,11 +121,19 @@ class Learner(nn.Module):
     @torch.no_grad()
     def _observe_next(self, raw: Transitions, memory: Tensor | None) -> Tensor:
         agent = self.agent
-        embedded = agent.embed(agent.encoder.forward(raw.next_observation))
+        embedded = self._embed(raw.next_observation)
         if memory is None or agent.trunk is None:
             return embedded
         features, _ = agent.trunk.recall(embedded.flatten(0, 1), memory.flatten(0, 1))
         return features.view(*raw.reward.shape, -1)
+
+    def _embed(self, rows: Tensor) -> Tensor:
+        """Where no gradient is kept, a long rollout's pixels become floats a block at a time."""
+        agent, large = self.agent, rows.is_cpu and rows.numel() > _BLOCK
+        if large and agent.spaces.observations.pixels and not torch.is_grad_enabled():
+            blocks = rows.split(max(1, _BLOCK // rows[0].numel()))  # type: ignore[no-untyped-call]
+            return torch.cat([agent.embed(agent.encoder.forward(block)) for block in blocks])
+        return agent.embed(agent.encoder.forward(rows))
 
     def weights_sha256(self) -> str:
         digest = hashlib.sha256()

@@ -1,8 +1,9 @@
 import pytest
+import torch
 
 import pgzoo
 from pgzoo import Refused
-from tests.helpers import plan_for, quick
+from tests.helpers import plan_for, quick, trainer_for
 from tests.tiny_envs import Catch, Corridor
 
 REMEMBERING = {"steps": 12_000, "envs": 16, "hidden": 32, "eval_episodes": 100}
@@ -57,3 +58,13 @@ def test_cnn_is_chosen_for_images_and_solves_a_pixel_task(algo, settings):
 def test_a_network_that_does_not_fit_is_refused(algo, network, message):
     with pytest.raises(Refused, match=message):
         plan_for(algo, network=network)
+
+
+def test_a_long_rollouts_pixels_give_the_same_features_in_blocks(monkeypatch):
+    trainer = trainer_for("ppo", Catch, envs=3)
+    raw = trainer.collector.segment(7)
+    with torch.no_grad():
+        whole = trainer.learner.prepare(raw)
+        monkeypatch.setattr("pgzoo.learning.learner._BLOCK", 600)
+        in_blocks = trainer.learner.prepare(raw)
+    torch.testing.assert_close(in_blocks.tensors(), whole.tensors())
