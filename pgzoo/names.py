@@ -23,11 +23,15 @@ def flag(name: str) -> str:
     return f"--{dashed(name)}"
 
 
+def nearest(name: str, known: Iterable[str]) -> str | None:
+    by_dashed = {dashed(candidate): candidate for candidate in known}
+    close = get_close_matches(_SYNONYMS.get(dashed(name), dashed(name)), by_dashed, n=1)
+    return by_dashed[close[0]] if close else None
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence, with a leading space, that offers the nearest known name, or nothing."""
-    by_dashed = {dashed(candidate): candidate for candidate in known}
-    nearest = get_close_matches(_SYNONYMS.get(dashed(name), dashed(name)), by_dashed, n=1)
-    return f" Did you mean '{by_dashed[nearest[0]]}'?" if nearest else ""
+    return f" Did you mean '{offer}'?" if (offer := nearest(name, known)) else ""
 
 
 def match(name: object, known: Iterable[str], what: str) -> str:

@@ -8,7 +8,7 @@ import click
 
 from pgzoo.cli.common import guarded_stdout
 from pgzoo.errors import Refused
-from pgzoo.names import dashed, flag, keyword
+from pgzoo.names import dashed, flag, keyword, nearest
 from pgzoo.options import Option, show
 from pgzoo.planning.config import normalise
 from pgzoo.planning.mix import ACTION_TAGS
@@ -38,7 +38,14 @@ class CommandWithOptions(click.Command):
             request = self.request(settings)
         ctx.meta["request"] = request
         ctx.meta["flags"] = kinds + [_flag(o) for o in request.registry.options().values()]
-        return super().parse_args(ctx, args)
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            # Click goes by spelling alone, and so misses what other tools call an option.
+            names = [name[2:] for each in self.get_params(ctx) for name in each.opts]
+            if name := nearest(error.option_name[2:], names):
+                raise click.NoSuchOption(error.option_name, None, [flag(name)], ctx) from None
+            raise
 
     def request(self, settings: dict[str, Any]) -> Request:
         return Request(settings)

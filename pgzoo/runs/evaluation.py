@@ -1,6 +1,6 @@
 """Scores an agent on fresh episodes, leaving training's state and random streams untouched."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from statistics import fmean, stdev
@@ -35,7 +35,13 @@ class Evaluation:
         return self.eval_return - reach, self.eval_return + reach
 
 
-def score(plan: Plan, agent: Agent, episodes: int, sample: bool = False) -> Evaluation:
+def score(
+    plan: Plan,
+    agent: Agent,
+    episodes: int,
+    sample: bool = False,
+    after_step: Callable[[], None] = lambda: None,
+) -> Evaluation:
     seed = plan.options["seed"]
     count = min(episodes, plan.options["envs"])
     seeds = [derive_seed(seed, Stream.EVALUATION, index) for index in range(count)]
@@ -47,7 +53,7 @@ def score(plan: Plan, agent: Agent, episodes: int, sample: bool = False) -> Eval
     ):
         player = Player(envs, plan.env.name, agent.acting(explorer, agent.blank_memory(count)))
         for _ in player.play(episodes):
-            pass
+            after_step()
     returns = [episode.total_reward for episode in player.finished]
     capped = sum(episode.length == cap for episode in player.finished)
     note = f"{capped} of {episodes} scored episodes were cut at {cap:,} steps (--episode-cap)."

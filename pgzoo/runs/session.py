@@ -26,7 +26,7 @@ from pgzoo.runs.events import (
     StopTraining,
 )
 from pgzoo.runs.job import Job
-from pgzoo.runs.signals import DeferredSignals
+from pgzoo.runs.signals import DeferredSignals, OutOfPatience
 from pgzoo.runs.tally import Tally
 from pgzoo.runs.trainer import Report
 from pgzoo.seeds import own_streams
@@ -49,6 +49,7 @@ class Session:
         self.tally = Tally()
         self._window = 20 if plan.provides(tags.REPLAY) else 100
         self._next_save = math.inf
+        self._signals = DeferredSignals()
         self._listener_error: Exception | None = None
 
     def run(self, open_writer: Callable[[], RunWriter], saved: dict[str, Any]) -> Result:
@@ -63,13 +64,13 @@ class Session:
                 inexact = self._start(saved)
                 self.listeners += [stack.enter_context(self._logger(s)) for s in self.plan.loggers]
                 self.writer = stack.enter_context(closing(open_writer()))
-                with DeferredSignals() as signals:
+                with self._signals as signals:
                     self._emit(
                         Started(self.plan, self.learner.agent, self.writer.path, self.tally.steps)
                     )
                     if inexact:
                         self._emit(Notice(f"This resume is inexact: {'; '.join(inexact)}."))
-                    self._train(signals)
+                    self._train()
                     self._raise_listener_error()
                     if signals.received is not None:
                         return self._finish(None, interrupted=True)
@@ -106,8 +107,8 @@ class Session:
             inexact.append(f"{self.job.fast.python_state} is Python state, which was not saved")
         return inexact
 
-    def _train(self, signals: DeferredSignals) -> None:
-        tally, options = self.tally, self.options
+    def _train(self) -> None:
+        tally, options, signals = self.tally, self.options, self._signals
         first_step, next_progress = tally.steps, 0.0
         self._next_save = time.monotonic() + options["checkpoint_every"]
         while not self._over() and signals.received is None and self._listener_error is None:
@@ -157,7 +158,11 @@ class Session:
     def _evaluate(self) -> Evaluation | None:
         if not self.options["eval_episodes"]:
             return None
-        evaluation = score(self.plan, self.learner.agent, self.options["eval_episodes"])
+        episodes, check = self.options["eval_episodes"], self._signals.check_patience
+        try:
+            evaluation = score(self.plan, self.learner.agent, episodes, after_step=check)
+        except OutOfPatience:
+            return None
         if evaluation.note:
             self._emit(Notice(evaluation.note))
         self.writer.save_if_best(

@@ -9,6 +9,10 @@ from typing import Any, Self
 GRACE_SECONDS = 20
 
 
+class OutOfPatience(Exception):
+    """A signal has waited for half of its grace."""
+
+
 class DeferredSignals:
     """On leaving, a signal that arrived is delivered to whatever handled it before.
 
@@ -33,6 +37,11 @@ class DeferredSignals:
 
     def __exit__(self, *exception: object) -> None:
         self._deliver()
+
+    def check_patience(self) -> None:
+        """Long work that can be dropped calls this, so that time is left to save."""
+        if self.received is not None and time.monotonic() - self._received_at > GRACE_SECONDS / 2:
+            raise OutOfPatience
 
     def reached_safe_point(self) -> None:
         """Saving may take as long as it needs."""

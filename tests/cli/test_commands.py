@@ -143,6 +143,7 @@ def test_looking_around_imports_neither_torch_nor_gymnasium(arguments):
     ("command", "hint"),
     [
         ("run --algo a2c --device gpu", "Did you mean 'cuda'?"),
+        ("run --algo a2c --total-timesteps 9", "--steps"),
         ("run --algo a2c,ppo", "Only pgzoo compare takes a list"),
         ("run --algo a2c --baseline gae", "The advantage 'gae' is of another kind"),
         ("run --algo a2c --advantage mine", "needs --plugin"),

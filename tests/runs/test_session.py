@@ -1,5 +1,6 @@
 import json
 import random
+import signal
 import threading
 from functools import partial
 from pathlib import Path
@@ -133,3 +134,20 @@ def test_tensorboard_gets_the_metrics():
     assert [point.step for point in events.Scalars("entropy")] == [
         json.loads(row)["steps"] for row in metric_rows(result.run_dir)
     ]
+
+
+def test_a_signal_drops_a_long_periodic_evaluation_and_saves(monkeypatch):
+    class Endless(Counter):
+        taken = 0
+
+        def step(self, action):
+            Endless.taken += 1
+            if Endless.taken == 50:
+                signal.raise_signal(signal.SIGINT)
+            return super().step(action)
+
+    monkeypatch.setattr("pgzoo.runs.signals.GRACE_SECONDS", 2)
+    sizes = {"envs": 1, "rollout_steps": 5, "eval_every": 40, "episode_cap": 10**7}
+    with pytest.raises(KeyboardInterrupt):
+        quick("a2c", partial(Endless, length=-1), out="run", **sizes)
+    assert checkpoint.read(Path("run/checkpoints/latest.npz"))["tally"]["steps"] == 40
