@@ -8,7 +8,7 @@ from pathlib import Path
 from pgzoo.errors import Refused
 
 # What other tools call things. Spelling alone would offer nothing for these, or `cpu` for `gpu`.
-_SYNONYMS = {"gpu": "cuda", "learning-rate": "lr", "total-timesteps": "steps", "n-envs": "envs"}
+SYNONYMS = {"gpu": "cuda", "learning-rate": "lr", "total-timesteps": "steps", "n-envs": "envs"}
 
 
 def dashed(name: str) -> str:
@@ -23,15 +23,11 @@ def flag(name: str) -> str:
     return f"--{dashed(name)}"
 
 
-def nearest(name: str, known: Iterable[str]) -> str | None:
-    by_dashed = {dashed(candidate): candidate for candidate in known}
-    close = get_close_matches(_SYNONYMS.get(dashed(name), dashed(name)), by_dashed, n=1)
-    return by_dashed[close[0]] if close else None
-
-
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence, with a leading space, that offers the nearest known name, or nothing."""
-    return f" Did you mean '{offer}'?" if (offer := nearest(name, known)) else ""
+    by_dashed = {dashed(candidate): candidate for candidate in known}
+    nearest = get_close_matches(SYNONYMS.get(dashed(name), dashed(name)), by_dashed, n=1)
+    return f" Did you mean '{by_dashed[nearest[0]]}'?" if nearest else ""
 
 
 def match(name: object, known: Iterable[str], what: str) -> str:

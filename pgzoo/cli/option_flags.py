@@ -8,7 +8,7 @@ import click
 
 from pgzoo.cli.common import guarded_stdout
 from pgzoo.errors import Refused
-from pgzoo.names import dashed, flag, keyword, nearest
+from pgzoo.names import SYNONYMS, dashed, flag, keyword
 from pgzoo.options import Option, show
 from pgzoo.planning.config import normalise
 from pgzoo.planning.mix import ACTION_TAGS
@@ -41,10 +41,9 @@ class CommandWithOptions(click.Command):
         try:
             return super().parse_args(ctx, args)
         except click.NoSuchOption as error:
-            # Click goes by spelling alone, and so misses what other tools call an option.
-            names = [name[2:] for each in self.get_params(ctx) for name in each.opts]
-            if name := nearest(error.option_name[2:], names):
-                raise click.NoSuchOption(error.option_name, None, [flag(name)], ctx) from None
+            ours = flag(SYNONYMS.get(dashed(error.option_name[2:]), ""))
+            if any(ours in each.opts for each in self.get_params(ctx)):
+                ctx.fail(f"No such option '{error.option_name}'. Did you mean '{ours}'?")
             raise
 
     def request(self, settings: dict[str, Any]) -> Request:
