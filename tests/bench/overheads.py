@@ -1,6 +1,5 @@
 """What pgzoo's conveniences cost: progress and logging, checkpoints, plugins, and memory."""
 
-import argparse
 import contextlib
 import os
 import pty
@@ -12,7 +11,7 @@ from pathlib import Path
 from statistics import median
 
 import pgzoo
-from tests.bench import process
+from tests.bench import arguments, process
 
 QUIET = {"preset": "none", "eval_episodes": 0, "compile": "off", "progress": False}
 TWIN = """
@@ -90,8 +89,8 @@ def memory():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (memory, progress, plugin, checkpoints, replay)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parts", default=",".join(parts))
-    for name in parser.parse_args().parts.split(","):
-        parts[name]()
+    # Peaks come first: a child's is never below the size of the process that started it.
+    parts = (memory, replay, progress, plugin, checkpoints)
+    arguments.run_parts(
+        arguments.parser(__doc__), {part.__name__: lambda _, part=part: part() for part in parts}
+    )
