@@ -128,9 +128,10 @@ class Learner(nn.Module):
         return features.view(*raw.reward.shape, -1)
 
     def _embed(self, rows: Tensor) -> Tensor:
-        """Where no gradient is kept, a long rollout's pixels become floats a block at a time."""
-        agent, large = self.agent, rows.is_cpu and rows.numel() > _BLOCK
-        if large and agent.spaces.observations.pixels and not torch.is_grad_enabled():
+        """Where no gradient is kept, a trunk takes a long rollout's pixels a block at a time."""
+        agent = self.agent
+        shrinks = agent.trunk is not None and agent.spaces.observations.pixels
+        if shrinks and rows.is_cpu and rows.numel() > _BLOCK and not torch.is_grad_enabled():
             blocks = rows.split(max(1, _BLOCK // rows[0].numel()))  # type: ignore[no-untyped-call]
             return torch.cat([agent.embed(agent.encoder.forward(block)) for block in blocks])
         return agent.embed(agent.encoder.forward(rows))

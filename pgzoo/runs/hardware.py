@@ -1,5 +1,6 @@
 """Picks a run's device and threads from the size of its update, and sets torch up for them."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,6 +13,7 @@ from torch.utils import deterministic
 from pgzoo import tags
 from pgzoo.errors import Refused
 from pgzoo.learning.learner import Learner
+from pgzoo.parts import Feed
 from pgzoo.planning.plan import Plan
 from pgzoo.seeds import GlobalGenerators
 
@@ -21,21 +23,23 @@ _SMALLEST_THREADED_LAYER = 2**15  # weights
 _MOST_THREADS = 8
 # In samples × weights: the work that a CPU does in the time of a trip to a GPU and back.
 _TRIP_TO_UPDATE, _TRIP_TO_ACT = 2**24, 2**22
+_TYPICAL_EPISODE = 200  # steps
 
 
-def suitable_threads(plan: Plan, learner: Learner, samples: int) -> int:
+def suitable_threads(plan: Plan, learner: Learner, feed: Feed) -> int:
     if plan.provides(tags.WORKER_PROCESSES):
         return 1
+    samples, _ = _size_of_an_update(plan, learner, feed)
     layer = max(parameter.numel() for parameter in learner.parameters())
     work = samples * layer if layer >= _SMALLEST_THREADED_LAYER else 0
     # Torch's own count follows the cores that this process may use, and OMP_NUM_THREADS.
     return max(1, min(work // _WORK_PER_THREAD, torch.get_num_threads(), _MOST_THREADS))
 
 
-def suitable_device(plan: Plan, learner: Learner, samples: int, acts: float) -> str:
-    """For updates of so many samples, with so many calls of the policy for each."""
+def suitable_device(plan: Plan, learner: Learner, feed: Feed) -> str:
     device: str = plan.options["device"]
     if device == "auto":
+        samples, acts = _size_of_an_update(plan, learner, feed)
         work = samples * sum(parameter.numel() for parameter in learner.parameters())
         wanted = work >= _TRIP_TO_UPDATE + acts * _TRIP_TO_ACT and plan.options["compile"] != "on"
         device = "cuda" if wanted and not _obstacle(plan, "cuda") else "cpu"
@@ -73,6 +77,15 @@ def device_settings(device: str, plan: Plan) -> Iterator[None]:
         if device != "cpu":
             undo.enter_context(GlobalGenerators.including(device))
         yield
+
+
+def _size_of_an_update(plan: Plan, learner: Learner, feed: Feed) -> tuple[int, float]:
+    """Its samples, and how often the policy is called for each update."""
+    envs = plan.options["envs"]
+    shape = feed.shape or (_TYPICAL_EPISODE, envs)
+    updates, samples = learner.pieces_of(shape)
+    steps = feed.steps_per_update or math.prod(shape)
+    return samples, steps / envs / updates
 
 
 def _obstacle(plan: Plan, device: str) -> str | None:

@@ -1,6 +1,5 @@
 """A plan made ready to train: what a runner is given, and hands to its workers."""
 
-import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -20,8 +19,6 @@ from pgzoo.runs.events import Listener
 from pgzoo.runs.hardware import device_settings, suitable_device, suitable_threads, torch_settings
 from pgzoo.seeds import own_streams
 
-_TYPICAL_EPISODE = 200  # steps
-
 
 class Job:
     """It writes what it decides for `threads`, `device` and `compile` into the plan.
@@ -37,15 +34,11 @@ class Job:
             self.learner = Learner(plan)
         self._feed: Feed = Assembly(plan, self.learner.parts).part("feed")
         options = plan.options
-        shape = self._feed.shape or (_TYPICAL_EPISODE, options["envs"])
-        updates, samples = self.learner.pieces_of(shape)
-        steps = self._feed.steps_per_update or math.prod(shape)
-        self._size = samples, steps / options["envs"] / updates
-        options["threads"] = options["threads"] or suitable_threads(plan, self.learner, samples)
+        options["threads"] = options["threads"] or suitable_threads(plan, self.learner, self._feed)
 
     def prepare(self, emit: Listener) -> None:
         """Try the parts, move them to the run's device, and make their steps fast."""
-        device = suitable_device(self.plan, self.learner, *self._size)
+        device = suitable_device(self.plan, self.learner, self._feed)
         self.plan.options["device"] = device
         self._until_trained.enter_context(device_settings(device, self.plan))
         self.learner.move_to(device)

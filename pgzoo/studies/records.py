@@ -212,7 +212,8 @@ def _mark_edited_code(pools: Iterable[Pool]) -> None:
         if pool.code:
             alike.setdefault(fingerprint([pool.env, parts]), []).append(pool)
     for group in alike.values():
+        edited = len({pool.code for pool in group}) > 1
         for pool in group:
             mark = f" {describe('code', pool.code[:6])}"
-            if len({each.code for each in group}) > 1 and mark not in pool.label:
+            if edited and mark not in pool.label:
                 pool.label += mark

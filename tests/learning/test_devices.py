@@ -6,7 +6,8 @@ import pytest
 import torch
 from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
 
-from pgzoo import Job, Notice, Refused, load, resume, train
+from pgzoo import Notice, Refused, load, resume, train
+from pgzoo.learning.assembly import Assembly
 from pgzoo.learning.learner import Learner
 from pgzoo.runs.hardware import suitable_device
 from tests.helpers import FROM_REPLAY, SYNC_RECIPES, plan_for, quick
@@ -59,8 +60,8 @@ def gpu_is(monkeypatch):
 )
 def test_auto_takes_a_gpu_only_for_a_large_update(gpu_is, there, settings, device):
     gpu_is(there)
-    job = Job(plan := plan_for("sac", **settings))
-    assert suitable_device(plan, job.learner, *job._size) == device
+    plan = plan_for("sac", **settings)
+    assert suitable_device(plan, Learner(plan), Assembly(plan).part("feed")) == device
 
 
 @pytest.mark.parametrize("command", ["run", "compare"])
