@@ -121,6 +121,11 @@ class RewardScaler(nn.Module):
         super().__init__()
         self.register_buffer("totals", torch.zeros(2, dtype=torch.float64))
         self.factor = torch.ones(())
+        self.register_load_state_dict_post_hook(RewardScaler._restore_factor)
+
+    def _restore_factor(self, _: object) -> None:
+        squares, steps = self.totals.tolist()
+        self.factor.fill_(math.sqrt(steps / squares) if squares > 0 else 1)
 
     def observe(self, sum_of_squares: float, count: int) -> None:
         totals, factor = self._arrays

@@ -9,6 +9,7 @@ import torch
 from gymnasium.spaces import Box, Discrete
 
 from pgzoo import Spaces, Started
+from pgzoo.learning.learner import Learner
 from pgzoo.learning.scaling import ObservationEncoder
 from pgzoo.runs.evaluation import score
 from tests.helpers import quick, trainer_for
@@ -54,3 +55,11 @@ def test_scaling_is_saved_and_evaluation_leaves_it_alone():
     assert started.agent.act([1000.5, 999.5]) == before != started.agent.act([999.5, 1000.5])
     code = "import pgzoo, sys; print(pgzoo.load(sys.argv[1]).act([1000.5, 999.5]).item())"
     assert float(subprocess.check_output([sys.executable, "-c", code, result.run_dir])) == before
+
+
+def test_a_loaded_learner_scales_rewards_as_the_saved_one_did():
+    trainer = trainer_for("a2c", Boiler)
+    trainer.collector.segment(40)
+    loaded = Learner(trainer.plan)
+    loaded.load_named_state(trainer.learner.named_state())
+    assert loaded.reward_scaler.factor == trainer.learner.reward_scaler.factor < 0.1
