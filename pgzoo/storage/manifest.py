@@ -16,7 +16,7 @@ from pgzoo.planning.config import PYTHON_OBJECT, beside
 from pgzoo.planning.plan import Plan
 from pgzoo.storage.space_data import describe_spaces
 
-FORMAT = 1
+FORMAT = 2
 
 
 def require_format(folder: str | Path, found: int, newest: int) -> None:
