@@ -19,6 +19,7 @@ from pgzoo.runs.api import train_plan
 from pgzoo.runs.compilation import FastSteps
 from pgzoo.runs.events import Event, Metrics, StopTraining
 from pgzoo.runs.job import Job
+from pgzoo.runs.live_steps import LiveSteps
 from pgzoo.runs.session import Session
 from pgzoo.seeds import own_streams
 from pgzoo.storage import checkpoint
@@ -104,12 +105,11 @@ def _after_three_steps(plan: Plan, host: Host, fast: FastSteps) -> list[torch.Te
     if plan.provides(tags.WORKER_PROCESSES):
         learner.adopt(learner.copy_of_shared())
     envs, explorer = plan.options["envs"], Assembly(plan, learner.parts).part("explorer")
-    update = fast.update(learner)
-    act = fast.act(learner.agent, explorer, learner.agent.blank_memory(envs))
+    steps = LiveSteps(fast, learner, explorer, learner.agent.blank_memory(envs))
     with own_streams(0):
         for _ in range(3):
-            learn(learner, batch, update)
-        acted = act(random_rows(learner.agent, (envs,)).numpy(), np.ones(envs, np.int64))
+            learn(learner, batch, steps.update)
+        acted = steps.act(random_rows(learner.agent, (envs,)).numpy(), np.ones(envs, np.int64))
     return [*map(torch.tensor, acted), *learner.parameters(), *learner.buffers()]
 
 

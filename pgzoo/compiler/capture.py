@@ -14,8 +14,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pgzoo.compiler.assumptions import Assumptions, Ran
 from pgzoo.compiler.program import NotCompilable, Program
-from pgzoo.compiler.reach import first_change, left_as_found, reach, tensors_in
+from pgzoo.compiler.reach import first_change, left_as_found, reach, readable, tensors_in
 from pgzoo.compiler.recorder import Step, record, storage_of
 from pgzoo.compiler.steps import RecordedStep
 from pgzoo.errors import describe
@@ -29,15 +30,15 @@ _OUTSIDE_WORLD = {"_io", "io", "time", "datetime", "_socket", "_random", "_queue
 
 def capture(
     name: str, step: Step, root: object, make_arguments: Callable[[], Sequence[Tensor]]
-) -> Program:
+) -> tuple[Program, Assumptions]:
     """`step` is really run, so its state under `root` must be a copy that can be spoiled."""
     with _explained(name), own_streams(0):
         arguments = make_arguments()
         with _python_left_alone(root):
             step(*arguments)
         program = record(step, make_arguments(), tensors_in(reach(root)))
-        _compare(program, step, root, make_arguments())
-    return program
+        ran = _compare(program, step, root, make_arguments())
+        return program, Assumptions(root, ran)
 
 
 def require_no_python_state(name: str, work: Callable[[], Result], root: object) -> Result:
@@ -58,7 +59,7 @@ def _explained(name: str) -> Iterator[None]:
         raise NotCompilable(f"{name} failed on a trial batch with {describe(error)}") from error
 
 
-def _compare(program: Program, step: Step, root: object, arguments: Sequence[Tensor]) -> None:
+def _compare(program: Program, step: Step, root: object, arguments: Sequence[Tensor]) -> Ran:
     """On other data, the record must leave the same bits as the step itself."""
     # Each storage once: all of an optimizer's weights are views of one.
     state = [*{storage_of(t): whole(t) for t in tensors_in(reach(root)).values()}.values()]
@@ -66,11 +67,12 @@ def _compare(program: Program, step: Step, root: object, arguments: Sequence[Ten
     with left_as_found(state):
         traced(*map(quick_view, arguments))
         ours = [tensor.clone() for tensor in (*traced.outputs.values(), *state)]
-    with _python_left_alone(root), _no_outside_calls():
+    with _python_left_alone(root), _no_outside_calls() as ran:
         theirs = (*step(*arguments).values(), *state)
     for one, other in zip(ours, theirs, strict=True):
         if not torch.equal(one.nan_to_num(), other.nan_to_num()):
             raise NotCompilable("it does something different each time")
+    return ran
 
 
 @contextmanager
@@ -81,9 +83,7 @@ def _python_left_alone(root: object) -> Iterator[None]:
     yield
     moved = (path for path, (now, then) in homes.items() if now.data_ptr() != then.data_ptr())
     if path := first_change(before, reach(root)) or next(moved, None):
-        plumbing = ("_modules", "_buffers", "_parameters", "class", "func", "content")
-        readable = ".".join(name for name in path.split(".") if name not in plumbing)
-        raise NotCompilable(f"it keeps state in Python, at {readable}", readable)
+        raise NotCompilable(f"it keeps state in Python, at {readable(path)}", readable(path))
     if generators != _python_generators():
         raise NotCompilable("it draws random numbers from NumPy or Python")
 
@@ -93,12 +93,15 @@ def _python_generators() -> bytes:
 
 
 @contextmanager
-def _no_outside_calls() -> Iterator[None]:
+def _no_outside_calls() -> Iterator[Ran]:
     """A part that prints, writes a file or reads the clock expects to do so at every step."""
     found: list[str] = []
+    ran: Ran = {}
 
     def watch(frame: FrameType, event: str, function: Any) -> None:
-        if event == "c_call":
+        if event == "call":
+            ran[frame.f_code] = frame.f_globals.get("__name__")
+        elif event == "c_call":
             module = function.__module__ or type(function.__self__).__module__
             if module in _OUTSIDE_WORLD or function in (print, input, breakpoint):
                 found.append(function.__name__)
@@ -106,7 +109,7 @@ def _no_outside_calls() -> Iterator[None]:
     profiler: Any = sys.getprofile()
     sys.setprofile(watch)
     try:
-        yield
+        yield ran
     finally:
         sys.setprofile(profiler if callable(profiler) else None)
         if isinstance(profiler, cProfile.Profile):

@@ -1,24 +1,23 @@
 """Records a run's two steps, the update and acting, and compiles them if that is worth it."""
 
-from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from pgzoo import tags
+from pgzoo.compiler.assumptions import Assumptions
 from pgzoo.compiler.cache import packages_for
 from pgzoo.compiler.capture import capture, require_no_python_state
 from pgzoo.compiler.program import NotCompilable, Program
+from pgzoo.compiler.reach import Place
 from pgzoo.compiler.steps import RecordedStep
 from pgzoo.errors import Refused
-from pgzoo.learning.agent import Act, Agent
 from pgzoo.learning.assembly import Assembly
 from pgzoo.learning.devices import place
 from pgzoo.learning.learner import Learner
-from pgzoo.learning.rollout import Transitions
 from pgzoo.learning.trials import random_rows, trial_piece, trial_shape
-from pgzoo.parts import Explorer, Feed
+from pgzoo.parts import Feed
 from pgzoo.planning.plan import Plan
 from pgzoo.runs.events import Compiling, Listener, Notice
 
@@ -27,7 +26,7 @@ UPDATES_WORTH_COMPILING = 100_000
 # Samples × weights. A larger update is all arithmetic, and a trace would only cost memory.
 _LARGEST_TRACED_UPDATE = 2**32
 
-Update = Callable[[Transitions], Mapping[str, Tensor]]
+Captured = tuple[Program, Assumptions]
 
 
 class FastSteps:
@@ -36,6 +35,7 @@ class FastSteps:
     def __init__(self) -> None:
         self.programs: dict[str, Program] = {}
         self.packages: dict[str, Path] = {}
+        self.assumptions: dict[str, Assumptions] = {}
         self.python_state = ""
         """Where a part was found to keep state that is not in a buffer."""
 
@@ -78,7 +78,8 @@ class FastSteps:
             learner.adopt(learner.copy_of_shared())
         acting, updates = _record_acting(plan, learner), _record_updates(learner, shape)
         # Batches that vary are few and large, and lose little.
-        self.programs = {"act": acting} | (updates if feed.shape else {})
+        for name, captured in ({"act": acting} | (updates if feed.shape else {})).items():
+            self.programs[name], self.assumptions[name] = captured
 
     def compile(self, plan: Plan, emit: Listener) -> None:
         threads, precision = plan.options["threads"], plan.options["precision"]
@@ -86,31 +87,12 @@ class FastSteps:
         paths = packages_for(programs, threads, precision, lambda: emit(Compiling()))
         self.packages = dict(zip(self.programs, paths, strict=True))
 
-    def update(self, learner: Learner) -> Update:
-        """`learner.forward`, or the same but faster."""
-        if "update" not in self.programs:
-            return learner.forward
-        updater, on_cpu = learner.updater, learner.agent.device == "cpu"
-        steps = [self._step(_update_name(phase), learner) for phase in range(updater.period)]
+    def places_read(self, learner: Learner, *acting: object) -> dict[str, list[Place]]:
+        """By each step. `acting` is the explorer and the memory."""
+        return {n: each.places(_root(n, learner, *acting)) for n, each in self.assumptions.items()}
 
-        def update(batch: Transitions) -> Mapping[str, Tensor]:
-            step, arrays = steps[updater.phase], batch.arrays if on_cpu else batch.tensors()
-            if not step.fits(arrays):  # such as a run's last, short batch
-                return learner.forward(batch)
-            step(*arrays)
-            return step.outputs
-
-        return update
-
-    def act(self, agent: Agent, explorer: Explorer, memory: Tensor) -> Act:
-        if "act" not in self.programs:
-            return agent.acting(explorer, memory)
-        step = self._step("act", (agent, explorer, memory))
-        if agent.device == "cpu":
-            return step
-        return lambda *inputs: [each.cpu().numpy() for each in step(*map(torch.from_numpy, inputs))]
-
-    def _step(self, name: str, root: object) -> RecordedStep:
+    def step(self, name: str, learner: Learner, *acting: object) -> RecordedStep:
+        root = _root(name, learner, *acting)
         return RecordedStep(self.programs[name], root, self.packages.get(name))
 
 
@@ -124,11 +106,16 @@ def _is_worth_compiling(plan: Plan, learner: Learner, feed: Feed) -> bool:
     return updates >= UPDATES_WORTH_COMPILING
 
 
+def _root(name: str, learner: Learner, *acting: object) -> object:
+    """What all the state of a step hangs from."""
+    return (learner.agent, *acting) if name == "act" else learner
+
+
 def _update_name(phase: int) -> str:
     return f"update {phase + 1}" if phase else "update"
 
 
-def _record_updates(learner: Learner, shape: tuple[int, ...]) -> dict[str, Program]:
+def _record_updates(learner: Learner, shape: tuple[int, ...]) -> dict[str, Captured]:
     """One for each of the updater's phases."""
     # What `begin` changes in Python, a recorded step would never see.
     example = require_no_python_state("the update", lambda: trial_piece(learner, shape), learner)
@@ -144,7 +131,7 @@ def _record_updates(learner: Learner, shape: tuple[int, ...]) -> dict[str, Progr
     return programs
 
 
-def _record_acting(plan: Plan, learner: Learner) -> Program:
+def _record_acting(plan: Plan, learner: Learner) -> Captured:
     agent, envs = learner.agent, plan.options["envs"]
     explorer = Assembly(plan, learner.parts).part("explorer")
     place([explorer], agent.device)
@@ -158,7 +145,7 @@ def _record_acting(plan: Plan, learner: Learner) -> Program:
     return capture(
         "acting",
         act,
-        (agent, explorer, memory),
+        _root("act", learner, explorer, memory),
         lambda: [
             random_rows(agent, (envs,)).to(agent.device),
             torch.randint(2, (envs,)).to(agent.device),

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import chain
 from typing import Any
 
 from torch import Tensor
 
+from pgzoo.compiler.assumptions import Watch
 from pgzoo.errors import Refused
 from pgzoo.learning import layers
 from pgzoo.learning.assembly import Assembly
@@ -57,7 +59,18 @@ class Job:
     def share(self) -> list[Tensor]:
         """Move the learner's state to shared memory."""
         self.require_optimizers()
+        self._watch = Watch(chain(*self.fast.places_read(self.learner).values()))
         return [tensor.share_memory_().detach() for tensor in self.learner.shared_tensors()]  # type: ignore[no-untyped-call]
+
+    def unshared_changes(self) -> list[str]:
+        """A notice, once, if a callback has changed a Python value that the workers' steps read."""
+        if place := self._watch.change():
+            self._watch = Watch([])
+            return [
+                f"{place} has changed, but each worker has its own copy and will not see that. "
+                "Keep it in a buffer of the part, which workers share."
+            ]
+        return []
 
     @contextmanager
     def in_worker(self, shared: list[Tensor]) -> Iterator[None]:

@@ -143,6 +143,8 @@ class Session:
         report = work(*arguments)
         self.tally.seconds += time.perf_counter() - began
         self.tally.add(report, self._window, self.options["stop_at"])
+        for text in report.notices:
+            self._emit(Notice(text))
 
     def _log(self, evaluate: bool) -> None:
         scalars = self.runner.metrics()

@@ -18,6 +18,7 @@ from pgzoo.learning.rollout import Transitions
 from pgzoo.parts import Feed
 from pgzoo.runs.collector import Collector
 from pgzoo.runs.job import Job
+from pgzoo.runs.live_steps import LiveSteps
 from pgzoo.runs.player import Episode
 from pgzoo.seeds import GlobalGenerators, Stream, derive_seed, own_streams
 
@@ -31,6 +32,7 @@ class Report:
     steps: int = 0
     updates: int = 0
     episodes: list[Episode] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
 
 
 class Trainer:
@@ -51,11 +53,10 @@ class Trainer:
         cap = options["episode_cap"] if plan.provides(tags.WHOLE_EPISODES) else None
         self._budget: int = (options["steps"] + workers - 1 - worker) // workers
         self._memory = learner.agent.blank_memory(options["envs"])
-        act = job.fast.act(learner.agent, self.explorer, self._memory)
-        self._update = job.fast.update(learner)
+        self._steps = LiveSteps(job.fast, learner, self.explorer, self._memory)
         self.envs = make_batch(plan, seeds, cap)
         try:
-            self.collector = Collector(plan, learner, self.envs, act, self._budget)
+            self.collector = Collector(plan, learner, self.envs, self._steps.act, self._budget)
         except BaseException:
             self.close()
             raise
@@ -78,6 +79,7 @@ class Trainer:
         """Train until the time is up or the steps reach `until`, ending on a whole update."""
         collector = self.collector
         until, deadline = min(until, self._budget), time.monotonic() + seconds
+        self._steps.watch()  # callbacks have run since the last call
         try:
             while collector.joint_steps < until:
                 self._iterate()
@@ -92,7 +94,9 @@ class Trainer:
             raise RunFailed(
                 f"{who} failed at step {collector.steps:,}: {describe(error)}"
             ) from error
-        return self.report()
+        report = self.report()
+        report.notices, self._steps.notices = self._steps.notices, []
+        return report
 
     def report(self) -> Report:
         episodes, self.collector.finished = self.collector.finished, []
@@ -171,7 +175,7 @@ class Trainer:
     def _learn_from(self, piece: Transitions) -> Results:
         if self._period > 1:
             self.learner.updater.phase = self.updates % self._period
-        results = self._update(piece)
+        results = self._steps.update(piece)
         self.updates += 1
         for norm in self._norms:
             if not math.isfinite(norm.item()):

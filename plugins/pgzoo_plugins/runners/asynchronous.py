@@ -20,7 +20,7 @@ class AsyncRunner(Runner):
         self.scalars: dict[str, float] = {}
 
     def start(self, job: Job, states: list[Any] | None) -> list[str]:
-        shared = job.share()
+        self.job, shared = job, job.share()
         for index in self.everyone:
             self.pool.start(partial(_work, job, index, len(self.everyone)), shared)
         answers = self.pool.ask(states or [None for _ in self.everyone])
@@ -32,7 +32,7 @@ class AsyncRunner(Runner):
         if not self.training:
             self.training = set(self.everyone)
             self.pool.tell("train")
-        return self._listen(Report())
+        return self._listen(Report(notices=self.job.unshared_changes()))
 
     def metrics(self) -> dict[str, float]:
         return self.scalars
@@ -55,6 +55,7 @@ class AsyncRunner(Runner):
             self.latest[index] = report
             self.scalars = scalars or self.scalars
             total.episodes += report.episodes
+            total.notices += report.notices
             if halted:
                 self.training.remove(index)
         total.steps = sum(report.steps for report in self.latest)
