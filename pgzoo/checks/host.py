@@ -1,6 +1,7 @@
 """Finds a mix in which a part can be tried."""
 
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -18,7 +19,6 @@ from pgzoo.planning.plan import Plan, make_plan
 from pgzoo.planning.request import Request
 from pgzoo.registry import Registry
 from pgzoo.runs.api import train_plan
-from pgzoo.runs.compilation import Update
 from pgzoo.runs.events import Result
 from pgzoo.seeds import own_streams
 from pgzoo.specs import KINDS, PartSpec, Recipe
@@ -68,7 +68,9 @@ class Host:
             return trial_batch(self.learner().agent, shape)
 
 
-def learn(learner: Learner, batch: Transitions, update: Update | None = None) -> None:
+def learn(
+    learner: Learner, batch: Transitions, update: Callable[[Transitions], object] | None = None
+) -> None:
     """All the updates that a trainer would make from a batch."""
     for piece in learner.split(batch)[1]:
         (update or learner.forward)(piece)
