@@ -1,5 +1,6 @@
 """The `pgzoo` command. Its modules import torch and gymnasium only when a command needs them."""
 
+import io
 import os
 import signal
 import sys
@@ -97,6 +98,10 @@ cli.add_command(check_command)
 def main() -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, _terminate)
+    for stream in (sys.stdout, sys.stderr):
+        # A pipe on Windows has a code page, which lacks the mathematics and most names.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     if "" not in sys.path:
         sys.path.append("")  # as under `python -m pgzoo`, so that `--env module:Id` finds it here
     cli(prog_name="pgzoo")

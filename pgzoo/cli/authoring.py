@@ -1,6 +1,5 @@
 """`pgzoo new-plugin` and `pgzoo check`."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -21,6 +20,7 @@ from pgzoo.cli.common import (
 from pgzoo.names import user_path
 from pgzoo.registry import Registry
 from pgzoo.scaffold import write_plugin
+from pgzoo.shell import quoted
 from pgzoo.ui.text import console, say, table
 
 _STYLES = {"pass": "green", "warn": "yellow", "skip": "dim", "fail": "bold red"}
@@ -34,9 +34,7 @@ def new_plugin_command(folder: str, kind: str, name: str | None) -> None:
     """Write an installable plugin that works, with a test and a README, for you to change."""
     written = write_plugin(user_path(folder), kind, name)
     console().print(table(f"Wrote {folder}", [""], [[path] for path in written.files]))
-    place = shlex.quote(
-        folder if Path(folder).is_absolute() or folder[0] in ".~" else f"./{folder}"
-    )
+    place = quoted(folder if Path(folder).is_absolute() or folder[0] in ".~" else f"./{folder}")
     say(f"Next:\n  pip install -e {place}\n  pgzoo check {written.subject}\n  {written.command}")
 
 

@@ -22,7 +22,7 @@ from pgzoo.launch import rank_count
 from pgzoo.options import show
 from pgzoo.planning.request import Request
 from pgzoo.runs.events import Event, Finished, Listener, Result, Started
-from pgzoo.ui.text import console, number, say, table
+from pgzoo.ui.text import NO_UPDATE, console, cut_mark, number, say, table
 
 _HEADLINE_OPTIONS = ("steps", "envs", "seed", "gamma", "lr", "optimizer")
 
@@ -115,11 +115,12 @@ def _print_result(result: Result) -> None:
     returns = result.eval_returns
     spread = f" ± {number(stdev(returns))}" if len(returns) > 1 else ""
     speed = result.steps / result.train_seconds if result.train_seconds else 0
+    scored = f"{len(returns)} episodes{cut_mark(result.cut_episodes)}"
     rows = [
-        ("Greedy return", f"{number(result.eval_return)}{spread} over {len(returns)} episodes"),
+        ("Greedy return", f"{number(result.eval_return)}{spread} over {scored}"),
         ("Training return", number(result.train_return)),
         ("Steps", f"{result.steps:,}{' (stopped early)' if result.stopped_early else ''}"),
-        ("Updates", f"{result.updates:,}"),
+        ("Updates", NO_UPDATE if result.no_update else f"{result.updates:,}"),
         ("Training time", f"{result.train_seconds:,.1f} s, {speed:,.0f} steps/s"),
         ("Run folder", result.run_dir),
     ]

@@ -13,7 +13,7 @@ from pgzoo.cli.common import (
     plugin_flag,
     print_json,
 )
-from pgzoo.ui.text import console, number, say, table
+from pgzoo.ui.text import NO_UPDATE, console, cut_mark, number, say, table
 
 
 @click.command("eval")
@@ -44,6 +44,8 @@ def eval_command(as_json: bool, **arguments: Any) -> None:
                 "ci_low": low,
                 "ci_high": high,
                 "returns": returns,
+                "cut_episodes": evaluation.cut_episodes,
+                "no_update": evaluation.no_update,
             }
         )
         return
@@ -54,7 +56,8 @@ def eval_command(as_json: bool, **arguments: Any) -> None:
         ),
         ("95% interval", f"{number(low)} to {number(high)}" if evaluation.interval else "-"),
         ("Worst, best", f"{number(min(returns))}, {number(max(returns))}"),
-        ("Episodes", len(returns)),
+        ("Episodes", f"{len(returns)}{cut_mark(evaluation.cut_episodes)}"),
+        *([("Updates", NO_UPDATE)] if evaluation.no_update else []),
         *([("Video", arguments["video"])] if arguments["video"] else []),
     ]
     console().print(table("Evaluation", ["", ""], rows))

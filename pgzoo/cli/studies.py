@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import shlex
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +22,7 @@ from pgzoo.cli.option_flags import CommandWithOptions
 from pgzoo.errors import Refused, RunFailed
 from pgzoo.names import dashed
 from pgzoo.planning.request import Request
+from pgzoo.shell import quoted
 from pgzoo.studies.design import LISTABLE, Design, as_list
 from pgzoo.ui.text import console, say
 
@@ -143,7 +143,7 @@ def tune_command(as_json: bool, **settings: Any) -> None:
         tuned = tune(**_given(settings), progress=True)
     _print(tuned, as_json)
     _conclude(tuned.findings)
-    say(f"To train with the winner: pgzoo run --config {shlex.quote(str(tuned.config))}")
+    say(f"To train with the winner: pgzoo run --config {quoted(tuned.config)}")
 
 
 @click.command("gradients", cls=_CommandWithLists)

@@ -19,7 +19,7 @@ RUN_OPTIONS = (
            "With 8 environments or more, use their vector form if they have one."),
     Option("eval_episodes", int, 20, "Greedy episodes that score the policy; 0 skips them.",
            at_least=0, at_most=1_000_000),
-    Option("episode_cap", int, 10_000,
+    Option("episode_cap", int, 100_000,
            "Where an environment registers no time limit, evaluation and the episodes feed cut "
            "an episode at this length.", at_least=1, at_most=10_000_000),
     Option("gamma", float, 0.99, "Discount factor.", at_least=0, at_most=1, search=(0.9, 0.999)),

@@ -34,6 +34,10 @@ class Result:
     interrupted: bool
     weights_sha256: str
     run_dir: Path
+    cut_episodes: int = 0
+    """How many of `eval_returns` are of episodes that were cut at `--episode-cap`."""
+    no_update: bool = False
+    """Whether the run ended before its first update, so that its policy is untrained."""
 
 
 @dataclass(frozen=True)

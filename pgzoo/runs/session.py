@@ -74,9 +74,9 @@ class Session:
                     self._raise_listener_error()
                     if signals.received is not None:
                         return self._finish(None, interrupted=True)
-            if not self.tally.updates:
-                self._emit(Notice("The run ended before its first update. Raise --steps."))
-            return self._finish(self._evaluate())
+            evaluation = self._evaluate()
+            self._advise(evaluation)
+            return self._finish(evaluation)
 
     @contextmanager
     def _logger(self, spec: PartSpec) -> Iterator[Listener]:
@@ -172,6 +172,24 @@ class Session:
         )
         return evaluation
 
+    def _advise(self, evaluation: Evaluation | None) -> None:
+        plan, tally = self.plan, self.tally
+        if not tally.updates:
+            waits = plan.provides(tags.WHOLE_EPISODES) and not tally.episodes
+            fix = ", or cut long episodes with --episode-cap" if waits else ""
+            self._emit(Notice(f"The run ended before its first update. Raise --steps{fix}."))
+        elif (
+            evaluation
+            and plan.provides(tags.STOCHASTIC_POLICY)
+            and evaluation.far_below(tally.recent)
+        ):
+            self._emit(
+                Notice(
+                    "Greedy actions score far below the sampled ones of training. The task may "
+                    "need a random policy: score that with pgzoo eval --sample."
+                )
+            )
+
     def _save(self) -> None:
         began = time.monotonic()
         if not all(parameter.isfinite().all() for parameter in self.learner.parameters()):
@@ -204,6 +222,8 @@ class Session:
             interrupted=interrupted,
             weights_sha256=self.learner.weights_sha256(),
             run_dir=self.writer.path,
+            cut_episodes=evaluation.cut_episodes if evaluation else 0,
+            no_update=not tally.updates,
         )
         if not interrupted:
             self.writer.finish(result)

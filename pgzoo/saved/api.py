@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -51,10 +52,11 @@ def evaluate(
     plan = saved.plan({**code, "seed": seed, "episode_cap": episode_cap})
     if sample and not plan.provides(tags.STOCHASTIC_POLICY):
         raise Refused(f"--sample would have no effect: the {plan.parts['policy']} has one action.")
-    agent = load_learner(saved, plan, checkpoint).agent
+    learner, state = _load(saved, plan, checkpoint)
     plan = rendering(plan, "human") if render else plan
     with recording(plan, user_path(video)) if video else nullcontext(plan) as plan:
-        return score(plan, agent, count, sample)
+        evaluation = score(plan, learner.agent, count, sample)
+    return replace(evaluation, no_update=state.get("tally", {}).get("updates") == 0)
 
 
 def export(
@@ -73,9 +75,14 @@ def export(
 
 
 def load_learner(saved: SavedRun, plan: Plan, checkpoint: str) -> Learner:
+    return _load(saved, plan, checkpoint)[0]
+
+
+def _load(saved: SavedRun, plan: Plan, checkpoint: str) -> tuple[Learner, dict[str, Any]]:
     name = saved.checkpoint_name(checkpoint)
     if name is None:
         raise Refused(f"'{saved.path}' has no checkpoint yet. To train it, use pgzoo resume.")
     learner = Learner(plan)
-    learner.load_named_state(saved.read(name, ["learner"])["learner"])
-    return learner.eval()
+    state = saved.read(name, ["learner", "tally"])
+    learner.load_named_state(state.pop("learner"))
+    return learner.eval(), state

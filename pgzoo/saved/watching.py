@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ from pgzoo.storage.files import replacing
 
 _CODECS = {".gif": ("gif", "rgb8"), ".mp4": ("libx264", "yuv420p")}
 _DEFAULT_FPS = 30
+# A GIF counts delays in hundredths of a second, and browsers slow down any below two.
+_MOST_GIF_FPS = 50
 _DRAWN_WITH_PYGAME = ("gymnasium.envs.classic_control", "gymnasium.envs.toy_text")
 
 
@@ -48,18 +51,28 @@ def recording(plan: Plan, path: Path) -> Iterator[Plan]:
     with replacing(path) as file, av.open(file, "w", path.suffix.lower()[1:]) as container:
 
         class Recorded(gym.Wrapper[Any, Any, Any, Any]):
+            steps = frames = 0
+
             def step(self, action: Any) -> Any:
+                fps = Fraction(float(self.metadata.get("render_fps") or _DEFAULT_FPS))
+                fps = fps.limit_denominator(1000)
+                rate = min(fps, Fraction(_MOST_GIF_FPS)) if codec == "gif" else fps
+                if self.steps / fps >= self.frames / rate:  # else the next frame is not yet due
+                    self._record(rate)
+                    self.frames += 1
+                self.steps += 1
+                return super().step(action)
+
+            def _record(self, rate: Fraction) -> None:
                 frame = av.VideoFrame.from_ndarray(np.asarray(self.render()), format="rgb24")
                 if not container.streams.video:
-                    fps = round(self.metadata.get("render_fps") or _DEFAULT_FPS)
-                    stream: Any = container.add_stream(codec, fps)
+                    stream: Any = container.add_stream(codec, rate)
                     # H.264 takes only even sizes.
                     stream.width, stream.height = (
                         -(-n // 2) * 2 for n in (frame.width, frame.height)
                     )
                     stream.pix_fmt = pixel_format
                 container.mux(container.streams.video[0].encode(frame))
-                return super().step(action)
 
         yield rendering(plan, "rgb_array", Recorded)
         container.mux(container.streams.video[0].encode())

@@ -22,7 +22,8 @@ version = "0.1.0"
 description = "The {kind} '{name}' for pgzoo"
 readme = "README.md"
 requires-python = ">=3.11"
-dependencies = ["pgzoo"]
+# pgzoo is not listed: it is not on PyPI, and pip would fetch whatever has its name there.
+dependencies = []
 
 [project.entry-points.pgzoo]
 {name} = "{package}"

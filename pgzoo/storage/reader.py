@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shlex
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +14,7 @@ from pgzoo.names import match, user_path
 from pgzoo.planning.config import PYTHON_OBJECT, normalise
 from pgzoo.planning.plan import Plan, make_plan
 from pgzoo.planning.request import Layer, Request
+from pgzoo.shell import quoted
 from pgzoo.storage import checkpoint
 from pgzoo.storage.manifest import FORMAT, config_settings, require_format
 from pgzoo.storage.space_data import describe_spaces, restore_spaces
@@ -29,7 +29,7 @@ class SavedRun:
 
     def __init__(self, path: str | Path, command: str) -> None:
         self.path = user_path(path)
-        self._command = f"pgzoo {command} {shlex.quote(str(path))}"
+        self._command = f"pgzoo {command} {quoted(path)}"
         if not os.path.isfile(self.path / "run.json"):  # noqa: PTH113 (Path's may raise)
             why = "it has no run.json" if os.path.lexists(self.path) else "there is no such folder"
             raise Refused(f"'{path}' is not a pgzoo run: {why}.")
@@ -71,7 +71,7 @@ class SavedRun:
 
     def command(self, needs_env: bool = True) -> str:
         """The whole command line, with the code that must be named again."""
-        return f"{self._command} {shlex.join(self._code_not_given({}, needs_env))}".strip()
+        return f"{self._command} {quoted(*self._code_not_given({}, needs_env))}".strip()
 
     def checkpoint_name(self, name: str) -> str | None:
         """The file to read for a name, or None if the run has saved nothing yet."""

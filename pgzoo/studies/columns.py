@@ -31,6 +31,8 @@ _COLUMNS: dict[str, Callable[[Row], str]] = {
     "Cell": lambda row: row.label,
     "Seeds": lambda row: str(row.seeds),
     "Failed": lambda row: str(row.failed),
+    "Cut": lambda row: str(row.cut or "-"),
+    "No update": lambda row: str(row.no_update or "-"),
     "Mean": lambda row: figure(row.mean),
     "IQM": lambda row: figure(row.iqm),
     "95% interval": lambda row: span(row.ci_low, row.ci_high),
@@ -43,7 +45,7 @@ _COLUMNS: dict[str, Callable[[Row], str]] = {
     "Mean less leader's": lambda row: span(row.difference_low, row.difference_high),
     "Verdict": lambda row: row.verdict or "-",
 }
-SCORES = ("Seeds", "Failed", "Mean", "IQM", "95% interval", "Worst")
+SCORES = ("Seeds", "Failed", "Cut", "No update", "Mean", "IQM", "95% interval", "Worst")
 SPEED = ("Seeds solved", "Steps to solve", "Seconds to solve", "Steps/s")
 AGAINST_LEADER = ("P(beats leader)", "Mean less leader's", "Verdict")
 

@@ -60,6 +60,13 @@ class Design:
         design.variants = variants
         return design
 
+    def with_defaults(self, settings: Settings) -> "Design":
+        """Flags and the config file win over these."""
+        design, shared = copy(self), self.request
+        file = replace(shared.file, settings={**settings, **shared.file.settings})
+        design.request = Request(shared.direct.settings, file, shared.registry)
+        return design
+
     def points(self) -> Iterator[tuple[Settings, Settings]]:
         """Each variant, with each choice of one value from every axis."""
         for variant, values in product(self.variants, product(*self.axes.values())):

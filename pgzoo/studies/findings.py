@@ -54,8 +54,12 @@ class Row:
     verdict: str | None = None
     """One of "leader", "worse" and "inconclusive"."""
     unfinished: int = 0
+    cut: int = 0
+    """Seeds whose score counts an episode that was cut at `--episode-cap`."""
+    no_update: int = 0
+    """Seeds that ended before their first update."""
     runs: list[dict[str, Any]] = field(default_factory=list, repr=False)
-    """Each seed's `seed`, `score`, `failure` and `run_dir`."""
+    """Each seed's `seed`, `score`, `failure`, `run_dir`, `cut_episodes` and `no_update`."""
     settings: Settings = field(default_factory=dict, repr=False)
 
 
@@ -163,7 +167,9 @@ class Findings(Printable):
             strata = normalised[label] = [ranking.normalised[label][0] for ranking in rankings]
             seeds, failed = sum(row.seeds for row in own), sum(row.failed for row in own)
             scores = np.concatenate(strata).tolist()
-            rows.append(Row(label, OVERALL, seeds, failed, scores, **_estimates(strata)))
+            total = Row(label, OVERALL, seeds, failed, scores, **_estimates(strata))
+            total.cut, total.no_update = sum(r.cut for r in own), sum(r.no_update for r in own)
+            rows.append(total)
         if partial and rows:
             names = ", ".join(partial[:5]) + (" and others" if partial[5:] else "")
             self.notes.append(
@@ -195,6 +201,16 @@ class Findings(Printable):
             self.notes.append("Some runs were not evaluated, so all scores are training returns.")
         if unfinished := sum(row.unfinished for row in self.rows):
             self.notes.append(f"{unfinished:,} of the runs have not finished, and are not counted.")
+        if any(row.cut for row in self.rows):
+            self.notes.append(
+                "Cut: in this many seeds, scored episodes were cut at --episode-cap, so the score "
+                "is not of whole episodes."
+            )
+        if any(row.no_update for row in self.rows):
+            self.notes.append(
+                "No update: this many seeds ended before their first update, so the score is of an "
+                "untrained policy. Raise --steps."
+            )
         if any(0 < len(row.scores) < _RELIABLE_BOOTSTRAP for row in self.rows):
             self.notes.append(
                 f"Below {_RELIABLE_BOOTSTRAP} seeds a bootstrap interval is too narrow. "
@@ -224,12 +240,23 @@ def _row(pool: Pool, greedy: bool, solved_at: float | None) -> Row:
     for run in pool.runs:
         score = (run.eval_return if greedy else run.train_return) if run.finished else None
         failure = "No episode ended." if run.finished and score is None else run.failure
-        runs.append({"seed": run.seed, "score": score, "failure": failure, "run_dir": run.path})
+        runs.append(
+            {
+                "seed": run.seed,
+                "score": score,
+                "failure": failure,
+                "run_dir": run.path,
+                "cut_episodes": run.cut_episodes if greedy else 0,
+                "no_update": run.no_update,
+            }
+        )
     scores = [run["score"] for run in runs if run["score"] is not None]
     failed = sum(run["score"] is None and bool(run["failure"]) for run in runs)
     seeds = len(scores) + failed
     row = Row(pool.label, pool.env, seeds, failed, scores, **_estimates([np.array(scores)]))
     row.unfinished, row.runs, row.settings = len(runs) - seeds, runs, pool.settings
+    row.cut = sum(run["cut_episodes"] > 0 for run in runs)
+    row.no_update = sum(run["no_update"] for run in runs)
     if pool.code:
         row.settings = {**pool.settings, "code": pool.code}
     finished = [run for run in pool.runs if run.finished]

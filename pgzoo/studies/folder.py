@@ -20,6 +20,7 @@ INDEX = "study.json"
 MAX_RUNS = 20_000
 # A run settles these for itself when they are left open, and writes down what it chose.
 _LEFT_OPEN = {"threads": "none", "compile": "auto", "device": "auto"}
+_FORMER_DEFAULTS = {"episode_cap": 10_000}
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,15 @@ class StudyFolder:
         if (self.path / INDEX).is_file():
             with blame(Refused, f"'{self.path / INDEX}' is damaged"):
                 self._read()
+
+    @property
+    def former_defaults(self) -> Settings:
+        """Those that every cell was made with. They hold, so that its command carries it on."""
+        return {
+            name: value
+            for name, value in _FORMER_DEFAULTS.items()
+            if self.entries and all(entry.settings.get(name) == value for entry in self.entries)
+        }
 
     def entry_for(self, cell: Cell, seeds: Sequence[int]) -> Entry:
         """A cell keeps its folder even if another grid gives it another label."""

@@ -35,6 +35,8 @@ class Run:
     """Why it failed; for a finished run, why an earlier attempt did."""
     eval_return: float | None = None
     train_return: float | None = None
+    cut_episodes: int = 0
+    no_update: bool = False
     speed: float | None = None
     log: Scores = field(default_factory=lambda: np.zeros((0, 4)))
     """Rows of steps, seconds, episodes and the recent training return."""
@@ -161,6 +163,8 @@ def _read_run(path: Path, seed: int) -> Run:
             result = json.loads((path / "result.json").read_bytes())
             run.eval_return = _finite(result["eval_return"])
             run.train_return = _finite(result["train_return"])
+            run.cut_episodes = int(result.get("cut_episodes", 0))
+            run.no_update = result.get("updates") == 0
             seconds = _finite(result["train_seconds"])
             run.speed = _finite(result["steps"] / seconds) if seconds else None
             run.log = _read_log(path)

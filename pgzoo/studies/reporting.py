@@ -20,6 +20,7 @@ from pgzoo.studies.records import Records
 
 REPORT = "report"
 _PAGE = "index.html"
+_SEED_COLUMNS = ("seed", "score", "failure", "run_dir", "cut_episodes", "no_update")
 
 
 def report(*folders: str | Path, out: str | Path | None = None, solved_at: Any = None) -> Findings:
@@ -46,12 +47,7 @@ def write_report(findings: Findings, path: Path) -> None:
     sheets = [(title_of(ranking), sheet_of(ranking)) for ranking in findings.tables]
     rows = [row for ranking in findings.tables for row in ranking.rows]
     seeds = [
-        [
-            row.label,
-            row.env,
-            *(run[key] for key in ("seed", "score", "failure")),
-            str(run["run_dir"]),
-        ]
+        [row.label, row.env, *(str(run[k]) if k == "run_dir" else run[k] for k in _SEED_COLUMNS)]
         for row in findings.rows
         for run in row.runs
     ]
@@ -60,7 +56,7 @@ def write_report(findings: Findings, path: Path) -> None:
         "results.csv": as_csv(
             [FIGURE_NAMES, *([getattr(r, n) for n in FIGURE_NAMES] for r in rows)]
         ),
-        "scores.csv": as_csv([["label", "env", "seed", "score", "failure", "run_dir"], *seeds]),
+        "scores.csv": as_csv([["label", "env", *_SEED_COLUMNS], *seeds]),
         "results.md": "\n".join([*(as_markdown(*sheet) for sheet in sheets), *remarks, ""]),
         "results.tex": "\n".join(as_latex(*sheet) for sheet in sheets),
         _PAGE: _page(findings, images),

@@ -16,6 +16,7 @@ from pgzoo.ui.text import sparkline, table
 _MOST_ROWS = 30
 _MOST_LINES = 12
 _SHORT_HEADERS = {
+    "No update": "No\nupdate",
     "Seeds solved": "Seeds\nsolved",
     "Steps to solve": "in\nsteps",
     "Seconds to solve": "in\nsecs",

@@ -96,6 +96,9 @@ def tune(
     space = search_space(plan, design.own["search"], design.request.direct.settings)
     study = StudyFolder(default_path("tune", plan.algo, plan.env.name) if out is None else out)
     study.require_usable()
+    if former := study.former_defaults:
+        design = design.with_defaults(former)
+        (cell,) = Grid(design).cells
 
     venue.prepare()
     from pgzoo.studies.trials import Search, describe_trial

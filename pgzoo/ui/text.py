@@ -10,6 +10,7 @@ from rich.jupyter import JupyterMixin
 from rich.table import Table
 from rich.text import Text
 
+NO_UPDATE = "0 (the policy is untrained)"
 _BARS = "▁▂▃▄▅▆▇█"
 
 
@@ -26,9 +27,11 @@ class Printable(JupyterMixin):
     """Lets `print` and notebooks show a class that has a `__rich_console__`."""
 
     def __str__(self) -> str:
-        text = io.StringIO()
+        # Only characters that `print` can write, wherever it is piped.
+        text = io.TextIOWrapper(io.BytesIO(), console().encoding, "replace")
         Console(file=text, force_jupyter=False).print(self)
-        return text.getvalue()
+        text.seek(0)
+        return text.read()
 
 
 def table(title: str, headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
@@ -51,6 +54,10 @@ def number(value: float | None) -> str:
     if value is None:
         return "-"
     return f"{value:,.1f}" if abs(value) >= 10 else f"{value:.3g}"
+
+
+def cut_mark(episodes: int) -> str:
+    return f" ({episodes:,} cut at --episode-cap)" if episodes else ""
 
 
 def sparkline(values: Sequence[float], width: int, scale: Sequence[float] = ()) -> str:

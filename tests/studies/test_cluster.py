@@ -336,7 +336,7 @@ def test_a_bad_venue_is_refused(settings, message):
 
 def test_a_missing_dask_names_its_extra(pgzoo_cli, monkeypatch):
     monkeypatch.setattr(extras, "find_spec", lambda module: None)
-    assert "pgzoo[cluster]" in pgzoo_cli("compare", "--algo", "a2c", "--cluster", "x").stderr
+    assert "[cluster]" in pgzoo_cli("compare", "--algo", "a2c", "--cluster", "x").stderr
 
 
 def test_too_much_luggage_is_refused(project, monkeypatch):

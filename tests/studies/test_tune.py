@@ -116,4 +116,7 @@ def test_a_search_whose_trials_all_fail_says_why():
 
 def test_a_missing_optuna_names_its_extra(pgzoo_cli, monkeypatch):
     monkeypatch.setattr(extras, "find_spec", lambda module: None)
-    assert "pgzoo[tune]" in pgzoo_cli("tune", "--algo", "a2c").stderr
+    clone = Path(pgzoo.__file__).parents[1]
+    assert f"pip install -e '{clone}[tune]'" in pgzoo_cli("tune", "--algo", "a2c").stderr
+    monkeypatch.setattr(extras, "_CLONE", Path("site-packages"))
+    assert 'pip install ".[tune]"' in pgzoo_cli("tune", "--algo", "a2c").stderr

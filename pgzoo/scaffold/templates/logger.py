@@ -14,7 +14,7 @@ class LongCsv:
         if isinstance(event, pgzoo.Started):
             self.path = event.run_dir / self.path
         elif isinstance(event, pgzoo.Metrics):
-            with self.path.open("a", newline="") as file:
+            with self.path.open("a", encoding="utf-8", newline="") as file:
                 csv.writer(file).writerows(
                     (event.row["steps"], *item) for item in event.row.items()
                 )
