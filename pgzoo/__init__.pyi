@@ -2,6 +2,7 @@ from . import tags as tags
 from .checks.api import check as check, check_env as check_env
 from .envs.actions import ActionLayout as ActionLayout
 from .envs.batch import EnvBatch as EnvBatch
+from .envs.family import EnvFamily as EnvFamily
 from .envs.observations import ObservationLayout as ObservationLayout, image_axes as image_axes
 from .envs.spaces import Spaces as Spaces
 from .errors import PgzooError as PgzooError, Refused as Refused, RunFailed as RunFailed

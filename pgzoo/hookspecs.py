@@ -58,6 +58,10 @@ class Hooks(Protocol):
         """Vector forms of environments, each named by the id that it stands in for."""
 
     @hookspec
+    def pgzoo_env_families(self) -> Iterable[PartSpec]:
+        """Families of environments that are made in one way, each with patterns of their `ids`."""
+
+    @hookspec
     def pgzoo_recipes(self) -> Iterable[Recipe]:
         """Algorithms: named choices of parts."""
 

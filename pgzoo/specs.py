@@ -3,6 +3,7 @@
 import pkgutil
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from fnmatch import fnmatchcase
 from typing import Any
 
 from pgzoo.options import Option
@@ -20,8 +21,14 @@ KINDS = {
     "network": "networks",
 }
 
-# Loggers and vector environments are declared like parts, but are no part of a mix.
-ALL_KINDS = {"algorithm": "algorithms", **KINDS, "logger": "loggers", "vector-env": "vector-envs"}
+# Loggers, and what supplies environments, are declared like parts, but are no part of a mix.
+ALL_KINDS = {
+    "algorithm": "algorithms",
+    **KINDS,
+    "logger": "loggers",
+    "vector-env": "vector-envs",
+    "env-family": "env-families",
+}
 
 # Every run has these. Another kind takes part only when a chosen part `uses` it.
 ESSENTIAL_KINDS = ("policy", "updater", "explorer", "feed", "runner", "network")
@@ -50,12 +57,14 @@ class PartSpec:
     reference: str = ""
     default: bool = False
     """Chosen, if it fits the environment, when neither user nor recipe names one of its kind."""
+    ids: Collection[str] = ()
+    """Of an env-family: patterns such as `ALE/*`, which an id or its entry point must fit."""
     kind: str = field(default="", repr=False)
     """Filled in by the registry, like `plugin`."""
     plugin: str = field(default="", repr=False)
 
     def __post_init__(self) -> None:
-        for name in ("options", "provides", "requires", "uses", "ignores"):
+        for name in ("options", "provides", "requires", "uses", "ignores", "ids"):
             value = getattr(self, name)
             object.__setattr__(
                 self, name, (value,) if isinstance(value, str | Option) else (*value,)
@@ -78,6 +87,9 @@ class PartSpec:
     def module(self) -> str:
         factory = self.factory
         return factory.partition(":")[0] if isinstance(factory, str) else factory.__module__
+
+    def covers(self, *names: str) -> bool:
+        return any(fnmatchcase(name.lower(), each.lower()) for name in names for each in self.ids)
 
     def load(self) -> Callable[..., Any]:
         factory = self.factory

@@ -65,6 +65,8 @@ def check(name: str, *, plugins: Sequence[object] = (), compile: bool = True) ->
 
 def check_entry(entry: PartSpec | Recipe, registry: Registry, compile: bool) -> Checked:
     subject = f"{entry.kind}:{entry.name}"
+    if entry.kind == "env-family":
+        return Checked(subject, [Finding("fits a mix", "skip", "Check one of its ids with --env.")])
     try:
         host = find_host(entry, registry, compile)
     except Fault as fault:
@@ -83,7 +85,8 @@ def check_env(
     plugins: Sequence[object] = (),
 ) -> Checked:
     """Check an environment. The last finding lists the algorithms that fit it."""
-    source = EnvSource.parse(env, [env_args or {}], wrappers).resolved()
+    registry = Registry(plugins)
+    source = EnvSource.parse(env, [env_args or {}], wrappers).resolved(registry.parts("env-family"))
     with own_streams(0):
-        subject = environments.EnvUnderTest(source, Registry(plugins))
+        subject = environments.EnvUnderTest(source, registry)
         return Checked(source.name, run_checks(subject, environments.CHECKS))

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 
 from pgzoo.checks.findings import Fault, Warn
-from pgzoo.envs.batch import LoopBatch
 from pgzoo.envs.leaves import Array
+from pgzoo.envs.loop import LoopBatch
 from pgzoo.envs.source import EnvSource
 from pgzoo.learning.scaling import ActionDecoder
 from pgzoo.learning.uniform import uniform_actions

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from pgzoo.envs import atari
-from pgzoo.envs.atari_batch import AtariBatch
-from pgzoo.envs.batch import EnvBatch, LoopBatch
+from pgzoo.envs.batch import EnvBatch
+from pgzoo.envs.loop import LoopBatch
 from pgzoo.envs.subprocesses import SubprocessBatch
 from pgzoo.learning.assembly import Assembly
 from pgzoo.planning.plan import Plan
@@ -16,6 +15,6 @@ def make_batch(plan: Plan, seeds: Sequence[int], cap: int | None) -> EnvBatch:
     if plan.native_env is not None:
         batch: EnvBatch = Assembly(plan, spaces=plan.spaces, seeds=seeds).build(plan.native_env)
         return batch
-    if plan.options["native_envs"] and (settings := atari.batch_settings(plan.env.maker)):
-        return AtariBatch(settings, plan.spaces, seeds, cap)
+    if plan.options["native_envs"] and (vector_form := plan.env.vector_form):
+        return vector_form(plan.spaces, seeds, cap)
     return LoopBatch(plan.env, plan.spaces, seeds, cap)

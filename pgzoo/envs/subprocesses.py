@@ -6,8 +6,9 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
-from pgzoo.envs.batch import EnvBatch, LoopBatch
+from pgzoo.envs.batch import EnvBatch
 from pgzoo.envs.leaves import Array
+from pgzoo.envs.loop import LoopBatch
 from pgzoo.envs.source import EnvSource
 from pgzoo.envs.spaces import Spaces
 from pgzoo.errors import RunFailed, blame

@@ -4,12 +4,11 @@ import traceback
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pgzoo.envs import atari
 from pgzoo.envs.source import EnvSource
 from pgzoo.envs.spaces import Spaces
 from pgzoo.errors import Refused, UnusedOption
 from pgzoo.names import dashed, flag
-from pgzoo.planning.config import normalise
+from pgzoo.planning.config import PYTHON_OBJECT, normalise
 from pgzoo.planning.mix import Mix
 from pgzoo.planning.presets import find_preset
 from pgzoo.planning.request import DEFAULT_ENVS, Layer, Request
@@ -69,7 +68,12 @@ def make_plan(request: Request, spaces: Spaces | None = None) -> Plan:
         request.get("wrappers", []),
     )
     if spaces is None:
-        env = env.resolved()
+        if PYTHON_OBJECT in str([env.given, env.args, env.given_wrappers]):
+            raise Refused(
+                "This environment, or an argument or wrapper of it, was a Python object, which a "
+                "file cannot hold. Give it again with --env, --env-arg or --wrapper."
+            )
+        env = env.resolved(registry.parts("env-family"))
         spaces = env.read_spaces(ACTION_MASKS.parse(request.get(ACTION_MASKS.name, True)))
 
     request.drop_replaced(spaces.tags)
@@ -100,7 +104,8 @@ def make_plan(request: Request, spaces: Spaces | None = None) -> Plan:
     parts = mix.parts()
     loggers = list(mix.loggers)
     native, options["native_envs"] = _native_env(registry, env, options)
-    used = {entry.plugin for entry in (recipe, native, *parts.values(), *loggers) if entry}
+    entries = (recipe, native, env.family, *parts.values(), *loggers)
+    used = {entry.plugin for entry in entries if entry}
     plugins = [replace(plugin, entries=[]) for plugin in registry.plugins if plugin.name in used]
     return Plan(
         recipe.name, parts, loggers, options, env, native, spaces, str(preset or "none"), plugins
@@ -110,13 +115,13 @@ def make_plan(request: Request, spaces: Spaces | None = None) -> Plan:
 def _native_env(
     registry: Registry, env: EnvSource, options: dict[str, Any]
 ) -> tuple[PartSpec | None, bool]:
-    """A plugin's vector form of the environment, and whether that or an emulator's own is used."""
+    """A plugin's vector form of the environment, and whether that or its family's is used."""
     wanted = options["native_envs"] and options["envs"] >= _FEWEST_NATIVE_ENVS
     if not wanted or options["env_processes"] or env.args or env.given_wrappers:
         return None, False
     ids = {part.name: part for part in registry.parts("vector-env")}
     part = ids.get(dashed(env.given)) if isinstance(env.given, str) else None
-    return part, bool(part or atari.batch_settings(env.maker))
+    return part, bool(part or env.vector_form)
 
 
 def _no_effect(name: str, mix: Mix) -> UnusedOption:

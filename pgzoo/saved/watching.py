@@ -10,7 +10,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from pgzoo.envs.source import close_quietly
+from pgzoo.envs.layers import close_quietly
 from pgzoo.errors import Refused
 from pgzoo.extras import require_extra
 from pgzoo.planning.plan import Plan

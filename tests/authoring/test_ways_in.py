@@ -30,7 +30,7 @@ def package(name, source):
     return name
 
 
-@pytest.mark.parametrize("kind", [kind for kind in ALL_KINDS if kind != "vector-env"])
+@pytest.mark.parametrize("kind", [kind for kind in ALL_KINDS if "env" not in kind])
 def test_a_new_plugin_of_each_kind_passes_its_own_test_and_trains(kind, install, pgzoo_cli):
     outcome = pgzoo_cli("new-plugin", "my folder", "--kind", kind, "--name", "My_Part")
     install("my folder")

@@ -3,8 +3,9 @@ import shutil
 import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium.envs.registration import EnvSpec
 
-from pgzoo import Refused
+from pgzoo import EnvFamily, PartSpec, Refused, hookimpl
 from tests.helpers import ENV_FILE, plan_for, quick
 from tests.tiny_envs import Counter
 
@@ -93,3 +94,21 @@ class Loose(Counter):
 @pytest.mark.parametrize("algo", ["a2c", "reinforce"])
 def test_a_loosely_written_environment_trains(algo):
     assert quick(algo, Loose).eval_return == 3
+
+
+def test_a_plugins_family_registers_and_makes_the_ids_that_fit_its_patterns(monkeypatch):
+    class Doubled(EnvFamily):
+        def register(self):
+            spec = EnvSpec("Twice/Count-v0", Counter)
+            monkeypatch.setitem(gym.registry, spec.id, spec)
+
+        def make(self, spec, /, **arguments):
+            return gym.wrappers.TransformReward(gym.make(spec, **arguments), lambda r: 2 * r)
+
+    class Plugin:
+        @hookimpl
+        def pgzoo_env_families(self):
+            return [PartSpec("twice", "Pays double", Doubled, ids=["Twice/*"])]
+
+    assert quick("a2c", "twice/count", plugins=[Plugin()], env_arg="length=4").eval_return == 8
+    assert plan_for(env="CartPole-v1", plugins=[Plugin()]).env.family is None

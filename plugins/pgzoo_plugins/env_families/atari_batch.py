@@ -1,15 +1,15 @@
-"""Atari games on ale-py's own threads, with the same frames as `atari.make_game` gives."""
+"""Atari games on ale-py's own threads, with the same frames as `Atari.make` gives."""
 
 import importlib
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pgzoo.envs.atari import REPEATS, STACK
-from pgzoo.envs.batch import EnvBatch
-from pgzoo.envs.leaves import Array
-from pgzoo.envs.spaces import Spaces
+from pgzoo import EnvBatch, Spaces
+
+REPEATS, STACK = 4, 4
 
 
 class AtariBatch(EnvBatch):
@@ -41,7 +41,7 @@ class AtariBatch(EnvBatch):
         self._seeds.update(enumerate(seeds))
         self.reset(range(len(seeds)))
 
-    def step(self, actions: Array, active: Sequence[int]) -> list[int]:
+    def step(self, actions: NDArray[Any], active: Sequence[int]) -> list[int]:
         for index in active:
             self._games[index].send(actions[index : index + 1])
         self.reward[:] = self.terminated[:] = self.truncated[:] = 0

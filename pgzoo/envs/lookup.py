@@ -1,0 +1,77 @@
+"""Finds what a name stands for: an id, `module:Id`, `file.py:Class` or a wrapper."""
+
+import importlib
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from types import ModuleType
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec, get_env_id, load_env_creator
+
+from pgzoo.envs.layers import Env
+from pgzoo.errors import Refused
+from pgzoo.names import dashed, suggest
+from pgzoo.specs import PartSpec
+from pgzoo.user_files import load_file
+
+_EXTRAS = ("box2d", "mujoco")
+
+
+def find_maker(
+    text: str, families: Sequence[PartSpec]
+) -> tuple[EnvSpec | Callable[..., Env], PartSpec | None]:
+    """The registered spec, class or function, and the family that makes it, if one does."""
+    if text.endswith(".py"):
+        raise Refused(f"Name the class or factory in the file too: --env {text}:MyEnv.")
+    place, _, name = text.rpartition(":")
+    members = vars(_import(place)) if place else {}
+    if callable(member := members.get(name)):
+        return member, None
+    for family in families:
+        if family.covers(name):
+            family.load()().register()
+        elif name not in gym.registry:
+            with suppress(Refused):
+                family.load()().register()
+    ids = {dashed(key): spec for key, spec in gym.registry.items()}
+    by_version = sorted(gym.registry.values(), key=lambda spec: spec.version or 0)
+    latest = {dashed(get_env_id(spec.namespace, spec.name, None)): spec for spec in by_version}
+    spec = gym.registry.get(name) or ids.get(dashed(name)) or latest.get(dashed(name))
+    if spec is None:
+        known = [*gym.registry, *(key for key, value in members.items() if callable(value))]
+        hint = suggest(name, known) or " Give a Gymnasium id, module:Id or file.py:Class."
+        raise Refused(f"Unknown environment '{text}'.{hint}")
+    # pgzoo checks what environments return, so Gymnasium's checking wrappers only cost time.
+    spec = replace(spec, disable_env_checker=True, order_enforce=False)
+    for family in reversed(families):
+        if family.covers(spec.id, str(spec.entry_point)) and family.load()().owns(spec):
+            return spec, family
+    return replace(spec, entry_point=_creator(spec)), None
+
+
+def find_wrapper(text: str) -> Any:
+    place, _, name = text.rpartition(":")
+    members = vars(_import(place or "gymnasium.wrappers"))
+    if name not in members:
+        hint = suggest(name, members) or " Give a Gymnasium wrapper, module:Name or file.py:Name."
+        raise Refused(f"Unknown wrapper '{text}'.{hint}")
+    return members[name]
+
+
+def _import(place: str) -> ModuleType:
+    return load_file(place) if place.endswith(".py") else importlib.import_module(place)
+
+
+def _creator(spec: EnvSpec) -> Any:
+    """The entry point as an object, which a worker gets even if a script registered it."""
+    entry = spec.entry_point
+    try:
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            return load_env_creator(entry) if isinstance(entry, str) else entry
+    except gym.error.DependencyNotInstalled as error:
+        extra = next((extra for extra in _EXTRAS if f".{extra}" in str(entry)), None)
+        fix = f"Run: pip install 'gymnasium[{extra}]'" if extra else str(error)
+        raise Refused(f"{spec.id} needs a package that is not installed. {fix}") from error
