@@ -5,12 +5,12 @@ import re
 from pathlib import Path
 
 import pgzoo
-from pgzoo.catalog import describe_entry, describe_options
-from pgzoo.hookspecs import Hooks
-from pgzoo.options import show
-from pgzoo.planning.run_options import RUN_OPTIONS
-from pgzoo.registry import Registry
-from pgzoo.specs import ALL_KINDS
+from pgzoo.base.options import show
+from pgzoo.base.run_options import RUN_OPTIONS
+from pgzoo.base.specs import ALL_KINDS
+from pgzoo.discovery.hookspecs import Hooks
+from pgzoo.discovery.registry import Registry
+from pgzoo.planning.catalog import describe_entry, describe_options
 
 
 def table(headers, rows):

@@ -4,9 +4,9 @@ from pathlib import Path
 import torch
 
 from pgzoo import Job, Rollout, Trainer, train
+from pgzoo.discovery.registry import Registry
 from pgzoo.planning.plan import make_plan
 from pgzoo.planning.request import Request
-from pgzoo.registry import Registry
 
 ENV_FILE = Path(__file__).with_name("tiny_envs.py")
 RECIPES = [recipe.name for recipe in Registry().recipes() if recipe.plugin == "builtin"]

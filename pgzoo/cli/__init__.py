@@ -8,16 +8,16 @@ from typing import Any
 
 import click
 
+from pgzoo.base.errors import PgzooError, Refused
+from pgzoo.base.names import dashed
 from pgzoo.cli.authoring import check_command, new_plugin_command
 from pgzoo.cli.catalog import list_command, show_command
 from pgzoo.cli.run import resume_command, run_command
 from pgzoo.cli.saved import eval_command, export_command
 from pgzoo.cli.studies import compare_command, gradients_command, report_command, tune_command
-from pgzoo.errors import PgzooError, Refused
-from pgzoo.launch import rank_count
-from pgzoo.names import dashed
-from pgzoo.registry import DISABLE_VARIABLE
-from pgzoo.ui.text import say
+from pgzoo.discovery.registry import DISABLE_VARIABLE
+from pgzoo.display.text import say
+from pgzoo.parallel.launch import rank_count
 
 
 class _Terminated(KeyboardInterrupt):

@@ -8,7 +8,10 @@ from typing import Any
 import click
 from rich.text import Text
 
-from pgzoo.checks.findings import Checked
+from pgzoo.authoring.checks.findings import Checked
+from pgzoo.authoring.scaffold import write_plugin
+from pgzoo.base.names import user_path
+from pgzoo.base.shell import quoted
 from pgzoo.cli.common import (
     env_flags,
     guarded_stdout,
@@ -17,11 +20,8 @@ from pgzoo.cli.common import (
     print_json,
     report_broken_plugins,
 )
-from pgzoo.names import user_path
-from pgzoo.registry import Registry
-from pgzoo.scaffold import write_plugin
-from pgzoo.shell import quoted
-from pgzoo.ui.text import console, say, table
+from pgzoo.discovery.registry import Registry
+from pgzoo.display.text import console, say, table
 
 _STYLES = {"pass": "green", "warn": "yellow", "skip": "dim", "fail": "bold red"}
 
@@ -71,7 +71,7 @@ def _reports(
     if not names and env is None:
         of_files = [e for plugin in registry.plugins if plugin.is_file for e in plugin.entries]
         entries = of_files or [*registry.parts()]
-    from pgzoo.checks.api import check_entry, check_env
+    from pgzoo.authoring.checks.api import check_entry, check_env
 
     if env is not None:
         yield check_env(env, plugins=plugins, **of_env)

@@ -7,7 +7,9 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from pgzoo.catalog import Entry, describe_entry, describe_fit, describe_plugin
+from pgzoo.base.names import match_kind
+from pgzoo.base.options import show
+from pgzoo.base.specs import ALL_KINDS, KINDS
 from pgzoo.cli.common import (
     guarded_stdout,
     json_flag,
@@ -15,12 +17,10 @@ from pgzoo.cli.common import (
     print_json,
     report_broken_plugins,
 )
-from pgzoo.names import match_kind
-from pgzoo.options import show
+from pgzoo.discovery.registry import Registry
+from pgzoo.display.text import console, table
+from pgzoo.planning.catalog import Entry, describe_entry, describe_fit, describe_plugin
 from pgzoo.planning.mix import ACTION_TAGS
-from pgzoo.registry import Registry
-from pgzoo.specs import ALL_KINDS, KINDS
-from pgzoo.ui.text import console, table
 
 _MARKS = {"own": "●", "fits": "○", "no": "·"}
 

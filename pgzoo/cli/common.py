@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 import click
 
-from pgzoo.registry import Registry
-from pgzoo.ui.text import say
+from pgzoo.discovery.registry import Registry
+from pgzoo.display.text import say
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

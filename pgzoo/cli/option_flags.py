@@ -6,15 +6,15 @@ from typing import Any
 
 import click
 
+from pgzoo.base.errors import Refused
+from pgzoo.base.names import SYNONYMS, dashed, flag, keyword
+from pgzoo.base.options import Option, show
+from pgzoo.base.run_options import RUN_OPTIONS
+from pgzoo.base.specs import KINDS
 from pgzoo.cli.common import guarded_stdout
-from pgzoo.errors import Refused
-from pgzoo.names import SYNONYMS, dashed, flag, keyword
-from pgzoo.options import Option, show
 from pgzoo.planning.config import normalise
 from pgzoo.planning.mix import ACTION_TAGS
 from pgzoo.planning.request import Request
-from pgzoo.planning.run_options import RUN_OPTIONS
-from pgzoo.specs import KINDS
 
 _METAVARS = {int: "N", float: "X", str: "TEXT", tuple: "N,N"}
 

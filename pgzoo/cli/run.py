@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from pgzoo.base.options import show
 from pgzoo.cli.common import (
     checkpoint_flag,
     env_flags,
@@ -18,11 +19,10 @@ from pgzoo.cli.common import (
     report_broken_plugins,
 )
 from pgzoo.cli.option_flags import CommandWithOptions
-from pgzoo.launch import rank_count
-from pgzoo.options import show
+from pgzoo.display.text import NO_UPDATE, console, cut_mark, number, say, table
+from pgzoo.parallel.launch import rank_count
 from pgzoo.planning.request import Request
-from pgzoo.runs.events import Event, Finished, Listener, Result, Started
-from pgzoo.ui.text import NO_UPDATE, console, cut_mark, number, say, table
+from pgzoo.run_folder.events import Event, Finished, Listener, Result, Started
 
 _HEADLINE_OPTIONS = ("steps", "envs", "seed", "gamma", "lr", "optimizer")
 
@@ -41,7 +41,7 @@ _HEADLINE_OPTIONS = ("steps", "envs", "seed", "gamma", "lr", "optimizer")
 def run_command(out: str | None, as_json: bool, **settings: Any) -> None:
     """Train one agent."""
     with _reporting(as_json) as listener:
-        from pgzoo.runs.api import train_request
+        from pgzoo.training.api import train_request
 
         request = Request(
             {key: value for key, value in settings.items() if value not in (None, ())}
@@ -64,7 +64,7 @@ def run_command(out: str | None, as_json: bool, **settings: Any) -> None:
 def resume_command(as_json: bool, **arguments: Any) -> None:
     """Carry a run on from its checkpoint."""
     with _reporting(as_json) as listener:
-        from pgzoo.runs.api import resume
+        from pgzoo.training.api import resume
 
         resume(**arguments, callbacks=listener, progress=True)
 
@@ -128,7 +128,7 @@ def _print_result(result: Result) -> None:
 
 
 def _resume_command(result: Result) -> str:
-    from pgzoo.storage.reader import SavedRun
+    from pgzoo.run_folder.reader import SavedRun
 
     launcher = "torchrun [its flags as before] -m " if rank_count() > 1 else ""
     return launcher + SavedRun(result.run_dir, "resume").command()

@@ -13,7 +13,7 @@ from pgzoo.cli.common import (
     plugin_flag,
     print_json,
 )
-from pgzoo.ui.text import NO_UPDATE, console, cut_mark, number, say, table
+from pgzoo.display.text import NO_UPDATE, console, cut_mark, number, say, table
 
 
 @click.command("eval")
@@ -31,7 +31,7 @@ from pgzoo.ui.text import NO_UPDATE, console, cut_mark, number, say, table
 def eval_command(as_json: bool, **arguments: Any) -> None:
     """Score a saved agent on fresh episodes."""
     with guarded_stdout(as_json):
-        from pgzoo.saved.api import evaluate
+        from pgzoo.inference.api import evaluate
 
         evaluation = evaluate(**arguments)
     if evaluation.note:
@@ -73,7 +73,7 @@ def eval_command(as_json: bool, **arguments: Any) -> None:
 def export_command(as_json: bool, **arguments: Any) -> None:
     """Write the greedy policy, with its scaling, as a file that runs without pgzoo."""
     with guarded_stdout(True):
-        from pgzoo.saved.api import export
+        from pgzoo.inference.api import export
 
         exported = export(**arguments)
     if as_json:

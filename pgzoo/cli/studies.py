@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from pgzoo.base.errors import Refused, RunFailed
+from pgzoo.base.names import dashed
+from pgzoo.base.shell import quoted
 from pgzoo.cli.common import (
     checkpoint_flag,
     env_flags,
@@ -19,15 +22,12 @@ from pgzoo.cli.common import (
     report_broken_plugins,
 )
 from pgzoo.cli.option_flags import CommandWithOptions
-from pgzoo.errors import Refused, RunFailed
-from pgzoo.names import dashed
+from pgzoo.display.text import console, say
 from pgzoo.planning.request import Request
-from pgzoo.shell import quoted
-from pgzoo.studies.design import LISTABLE, Design, as_list
-from pgzoo.ui.text import console, say
+from pgzoo.studies.grid.design import LISTABLE, Design, as_list
 
 if TYPE_CHECKING:
-    from pgzoo.studies.findings import Findings
+    from pgzoo.studies.report.leaderboard import Findings
 
 _preset_flag = click.option("--preset", metavar="NAME", help="auto, none or paper.  [auto]")
 _config_flag = click.option("--config", metavar="FILE.toml", help="Read settings. Flags win.")
@@ -91,7 +91,7 @@ def compare_command(as_json: bool, **settings: Any) -> None:
     pgzoo compare --algo a2c,a3c --advantage n-step,gae --seeds 10
     """
     with _working():
-        from pgzoo.studies.comparing import compare
+        from pgzoo.studies.compare import compare
 
         result = compare(**_given(settings), progress=True)
     _print(result, as_json)
@@ -106,7 +106,7 @@ def compare_command(as_json: bool, **settings: Any) -> None:
 @json_flag
 def report_command(folders: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
     """Make tables and plots from finished runs and studies."""
-    from pgzoo.studies.reporting import report
+    from pgzoo.studies.report.api import report
 
     findings = report(*folders, **arguments)
     _print(findings, as_json)
@@ -138,7 +138,7 @@ def tune_command(as_json: bool, **settings: Any) -> None:
     An option that is set by a flag stays fixed. The same command again continues the search.
     """
     with _working():
-        from pgzoo.studies.tuning import tune
+        from pgzoo.studies.tune.api import tune
 
         tuned = tune(**_given(settings), progress=True)
     _print(tuned, as_json)
@@ -167,7 +167,7 @@ def gradients_command(as_json: bool, **settings: Any) -> None:
     and default to all that are installed. A batch has 8 episodes, or --episodes N.
     """
     with guarded_stdout(True):
-        from pgzoo.studies.gradients import gradients
+        from pgzoo.studies.gradients.api import gradients
 
         result = gradients(**_given(settings), progress=True)
     _print(result, as_json)

@@ -10,7 +10,7 @@ from types import CodeType, MethodType
 
 from torch import Tensor, nn
 
-from pgzoo.compiler.reach import Place, is_leaf, is_library, places, readable
+from pgzoo.compiler.python_state import Place, is_leaf, is_library, places, readable
 
 Ran = dict[CodeType, str | None]
 """The code that a step ran, each with the name of its module."""

@@ -15,9 +15,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from pgzoo import torch_private
+from pgzoo.base import torch_private
+from pgzoo.compiler import layers
 from pgzoo.compiler.program import Call, Program
-from pgzoo.learning import layers, pooling  # noqa: F401 (it defines an operator)
+from pgzoo.parallel import pooling  # noqa: F401 (it defines an operator)
 
 _THIN = 4
 

@@ -16,11 +16,16 @@ import torch
 from filelock import FileLock
 from platformdirs import user_cache_path
 
+from pgzoo.base.names import user_path
 from pgzoo.compiler.program import NotCompilable, Program
-from pgzoo.names import user_path
 
 # The files of pgzoo that decide what is built from a program.
-_BUILDER = ("compiler/build.py", "compiler/program.py", "learning/layers.py", "torch_private.py")
+_BUILDER = (
+    "compiler/build.py",
+    "compiler/program.py",
+    "compiler/layers.py",
+    "base/torch_private.py",
+)
 
 
 def packages_for(

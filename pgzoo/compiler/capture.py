@@ -14,14 +14,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pgzoo.base.errors import describe
+from pgzoo.base.seeds import own_streams
+from pgzoo.base.tensors import quick_view, whole
 from pgzoo.compiler.assumptions import Assumptions, Ran
 from pgzoo.compiler.program import NotCompilable, Program
-from pgzoo.compiler.reach import first_change, left_as_found, reach, readable, tensors_in
+from pgzoo.compiler.python_state import first_change, left_as_found, reach, readable, tensors_in
 from pgzoo.compiler.recorder import Step, record, storage_of
 from pgzoo.compiler.steps import RecordedStep
-from pgzoo.errors import describe
-from pgzoo.learning.devices import quick_view, whole
-from pgzoo.seeds import own_streams
 
 Result = TypeVar("Result")
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from pgzoo.compiler.kernels import Kernel
 from pgzoo.compiler.program import Program
-from pgzoo.compiler.reach import left_as_found
+from pgzoo.compiler.python_state import left_as_found
 
 
 def fits_a_graph(program: Program) -> bool:

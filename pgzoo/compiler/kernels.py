@@ -14,10 +14,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pgzoo import torch_private
+from pgzoo.base import torch_private
+from pgzoo.base.seeds import own_streams
 from pgzoo.compiler.program import Call, Program, tensors_among
 from pgzoo.compiler.recorder import storage_of
-from pgzoo.seeds import own_streams
 
 Kernel = Callable[[], object]
 Work = list[tuple[Call, list[Tensor]]]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from pgzoo.torch_private import tree_leaves, tree_map
+from pgzoo.base.torch_private import tree_leaves, tree_map
 
 
 class NotCompilable(Exception):

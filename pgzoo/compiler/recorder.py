@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from pgzoo.base.tensors import whole
+from pgzoo.base.torch_private import OperatorHook, tree_map
 from pgzoo.compiler.program import Call, Input, Layout, NotCompilable, Program, Slot, tensors_among
-from pgzoo.learning.devices import whole
-from pgzoo.torch_private import OperatorHook, tree_map
 
 MAX_CALLS = 20_000
 

@@ -8,12 +8,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pgzoo import torch_private
+from pgzoo.base import torch_private
+from pgzoo.base.tensors import quick_view, whole
 from pgzoo.compiler.cuda_graphs import as_graph, fits_a_graph
 from pgzoo.compiler.kernels import bind_kernels
 from pgzoo.compiler.program import Input, Program
-from pgzoo.compiler.reach import reach, tensors_in
-from pgzoo.learning.devices import quick_view, whole
+from pgzoo.compiler.python_state import reach, tensors_in
 
 
 class RecordedStep:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from pgzoo.envs.leaves import Array
-from pgzoo.envs.spaces import Spaces
-from pgzoo.errors import Refused
+from pgzoo.base.errors import Refused
+from pgzoo.parts.leaves import Array
+from pgzoo.parts.spaces import Spaces
 
 
 class EnvBatch(ABC):

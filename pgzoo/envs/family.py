@@ -7,7 +7,7 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 from pgzoo.envs.batch import EnvBatch
-from pgzoo.envs.spaces import Spaces
+from pgzoo.parts.spaces import Spaces
 
 VectorForm = Callable[[Spaces, Sequence[int], int | None], EnvBatch]
 

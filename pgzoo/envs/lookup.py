@@ -11,11 +11,11 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, get_env_id, load_env_creator
 
-from pgzoo.envs.layers import Env
-from pgzoo.errors import Refused
-from pgzoo.names import dashed, suggest
-from pgzoo.specs import PartSpec
-from pgzoo.user_files import load_file
+from pgzoo.base.errors import Refused
+from pgzoo.base.names import dashed, suggest
+from pgzoo.base.specs import PartSpec
+from pgzoo.discovery.user_files import load_file
+from pgzoo.envs.wrappers import Env
 
 _EXTRAS = ("box2d", "mujoco")
 

@@ -7,13 +7,13 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from pgzoo.base.errors import Refused
 from pgzoo.envs.batch import EnvBatch
-from pgzoo.envs.layers import Env, close_quietly
-from pgzoo.envs.leaves import Array
-from pgzoo.envs.masks import Masked
 from pgzoo.envs.source import EnvSource
-from pgzoo.envs.spaces import Spaces
-from pgzoo.errors import Refused
+from pgzoo.envs.wrappers import Env, close_quietly
+from pgzoo.parts.leaves import Array
+from pgzoo.parts.masks import Masked
+from pgzoo.parts.spaces import Spaces
 
 # An episode longer than this is not kept for replay, so that endless ones use bounded memory.
 MAX_REPLAYED_STEPS = 20_000

@@ -11,14 +11,14 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
-from pgzoo.envs.actions import ActionLayout
+from pgzoo.base.errors import Refused, blame
+from pgzoo.base.specs import PartSpec
 from pgzoo.envs.family import EnvFamily, VectorForm
-from pgzoo.envs.layers import Env, close_quietly, has_wrapper
 from pgzoo.envs.lookup import find_maker, find_wrapper
-from pgzoo.envs.masks import find_mask_source
-from pgzoo.envs.spaces import Spaces
-from pgzoo.errors import Refused, blame
-from pgzoo.specs import PartSpec
+from pgzoo.envs.wrappers import Env, close_quietly, has_wrapper
+from pgzoo.parts.actions import ActionLayout
+from pgzoo.parts.masks import find_mask_source
+from pgzoo.parts.spaces import Spaces
 
 Named = str | Callable[..., Any]
 

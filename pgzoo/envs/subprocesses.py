@@ -6,14 +6,14 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
+from pgzoo.base.errors import RunFailed, blame
+from pgzoo.base.seeds import GlobalGenerators
 from pgzoo.envs.batch import EnvBatch
-from pgzoo.envs.leaves import Array
 from pgzoo.envs.loop import LoopBatch
 from pgzoo.envs.source import EnvSource
-from pgzoo.envs.spaces import Spaces
-from pgzoo.errors import RunFailed, blame
-from pgzoo.processes import Channel, WorkerPool
-from pgzoo.seeds import GlobalGenerators
+from pgzoo.parallel.processes import Channel, WorkerPool
+from pgzoo.parts.leaves import Array
+from pgzoo.parts.spaces import Spaces
 
 _RESULTS = ("observation", "next_observation", "reward", "terminated", "truncated")
 

@@ -7,13 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pgzoo.envs.leaves import Array
-from pgzoo.envs.spaces import Spaces
-from pgzoo.errors import Refused, blame
-from pgzoo.learning.devices import default_device
+from pgzoo.base.errors import Refused, blame
+from pgzoo.base.tensors import default_device
+from pgzoo.base.torch_private import inference_mode
 from pgzoo.learning.scaling import ActionDecoder, ObservationEncoder
-from pgzoo.parts import Distribution, Explorer, Policy, Trunk
-from pgzoo.torch_private import inference_mode
+from pgzoo.parts.distribution import Distribution
+from pgzoo.parts.kinds import Explorer, Policy, Trunk
+from pgzoo.parts.leaves import Array
+from pgzoo.parts.spaces import Spaces
 
 # Raw rows and episode steps → the policy's output, its action, and the environment's action.
 Act = Callable[[Array, Array], Sequence[Array]]

@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from pgzoo.errors import Refused, blame
-from pgzoo.learning.targets import TargetSync
-from pgzoo.names import dashed, keyword, suggest
-from pgzoo.parts import Baseline, Feed, Policy, Runner, Updater
+from pgzoo.base.errors import Refused, blame
+from pgzoo.base.names import dashed, keyword, suggest
+from pgzoo.base.run_options import RUN_OPTIONS
+from pgzoo.base.specs import PartSpec
+from pgzoo.parts.kinds import Baseline, Feed, Policy, Updater
+from pgzoo.parts.targets import TargetSync
 from pgzoo.planning.plan import Plan
-from pgzoo.planning.run_options import RUN_OPTIONS
-from pgzoo.specs import PartSpec
 
 # Parts of the other kinds are anything that can be called.
 _BASES: dict[str, type] = {
@@ -20,7 +20,6 @@ _BASES: dict[str, type] = {
     "target-sync": TargetSync,
     "baseline": Baseline,
     "feed": Feed,
-    "runner": Runner,
 }
 
 
@@ -36,13 +35,13 @@ class Assembly:
         }
         self.built: dict[str, Any] = dict(built or {})
 
-    def part(self, kind: str) -> Any:
+    def part(self, kind: str, base: type = object) -> Any:
         """The plan's part of this kind, built at the first request."""
         if kind not in self.built:
             spec = self._plan.parts[kind]
             part = self.built[kind] = self.build(spec)
-            if not isinstance(part, _BASES.get(kind, object)):
-                raise Refused(f"The {spec.full_name} must subclass pgzoo.{_BASES[kind].__name__}.")
+            if not isinstance(part, base := _BASES.get(kind, base)):
+                raise Refused(f"The {spec.full_name} must subclass pgzoo.{base.__name__}.")
         return self.built[kind]
 
     def build(self, spec: PartSpec) -> Any:
@@ -57,6 +56,7 @@ class Assembly:
         options = [option.name for option in (*RUN_OPTIONS, *spec.options)]
         values = self._services | {k: v for k, v in self._plan.options.items() if k in options}
         kinds = [keyword(kind) for kind in ("policy", "network", *spec.uses) if kind != spec.kind]
+        kinds += map(keyword, self.built)
         arguments = {}
         for name, parameter in inspect.signature(factory).parameters.items():
             filled = parameter.kind is parameter.KEYWORD_ONLY or (

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 
 from pgzoo import tags
-from pgzoo.errors import Refused, describe
+from pgzoo.base.errors import Refused, describe
 from pgzoo.learning.agent import Agent
 from pgzoo.learning.assembly import Assembly
 from pgzoo.learning.learner import Learner
-from pgzoo.learning.rollout import Rollout
-from pgzoo.learning.trials import random_rows, trial_batch
+from pgzoo.learning.synthetic_batches import random_rows, trial_batch
+from pgzoo.parts.batches import Rollout
 from pgzoo.planning.plan import Plan
 
 _CALLS = {

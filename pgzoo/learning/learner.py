@@ -11,20 +11,20 @@ import torch
 from torch import Tensor, nn
 
 from pgzoo import tags
-from pgzoo.errors import Refused, blame
+from pgzoo.base.errors import Refused, blame
+from pgzoo.base.names import keyword
+from pgzoo.base.seeds import Stream, derive_seed, own_streams
+from pgzoo.base.tensors import default_device, place
 from pgzoo.learning.agent import Agent
 from pgzoo.learning.assembly import Assembly
-from pgzoo.learning.devices import default_device, place
 from pgzoo.learning.minibatches import minibatch_shape, minibatches
 from pgzoo.learning.optimizer import Optimizer
 from pgzoo.learning.recurrence import unroll
-from pgzoo.learning.rollout import Minibatch, Rollout, Transitions
 from pgzoo.learning.scaling import RewardScaler
-from pgzoo.learning.targets import TargetSync
-from pgzoo.names import keyword
-from pgzoo.parts import MinibatchUpdater, Updater
+from pgzoo.parts.batches import Minibatch, Rollout, Transitions
+from pgzoo.parts.kinds import MinibatchUpdater, Updater
+from pgzoo.parts.targets import TargetSync
 from pgzoo.planning.plan import Plan
-from pgzoo.seeds import Stream, derive_seed, own_streams
 
 Batch = TypeVar("Batch", bound=Transitions)
 _BLOCK = 2**22  # values

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pgzoo.learning.devices import take_rows
-from pgzoo.learning.rollout import Minibatch, Rollout
+from pgzoo.base.tensors import take_rows
+from pgzoo.parts.batches import Minibatch, Rollout
 
 
 def minibatch_shape(shape: tuple[int, ...], size: int, horizon: int) -> tuple[int, int, int]:

@@ -4,28 +4,19 @@ All weights of an optimizer lie in one flat tensor, so that a step costs a few t
 however many layers there are, and so that worker processes can share it.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Protocol
 
 import torch
 from torch import Tensor, nn
 
-from pgzoo import torch_private
-from pgzoo.learning.pooling import pooled
+from pgzoo.base import torch_private
+from pgzoo.base.tensors import lay_flat
+from pgzoo.parallel.pooling import pooled
 
 # Neither Adam nor RMSprop can exceed this by its own arithmetic. With shared moments they can: a
 # worker may divide another's gradient by a second moment that does not hold it yet.
 _LARGEST_STEP = 10.0
-
-
-def lay_flat(parameters: Iterable[Tensor]) -> Tensor:
-    """Move tensors into one flat tensor, of which each becomes a view."""
-    parameters = list(parameters)
-    flat = torch.cat([parameter.detach().flatten() for parameter in parameters])
-    pieces = flat.split_with_sizes([parameter.numel() for parameter in parameters])
-    for parameter, piece in zip(parameters, pieces, strict=True):
-        parameter.data = piece.view_as(parameter)
-    return flat
 
 
 def _average_square(average: Tensor, gradient: Tensor, decay: float) -> Tensor:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from pgzoo.parts import Trunk
+from pgzoo.parts.kinds import Trunk
 
 
 def unroll(trunk: Trunk, embedded: Tensor, recorded: Tensor, step: Tensor) -> tuple[Tensor, Tensor]:

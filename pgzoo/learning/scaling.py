@@ -10,10 +10,10 @@ import torch
 from gymnasium.spaces import Box
 from torch import Tensor, nn
 
-from pgzoo.envs.actions import ActionLayout
-from pgzoo.envs.leaves import Array
-from pgzoo.envs.observations import ObservationLayout
-from pgzoo.learning.devices import quick_view
+from pgzoo.base.tensors import quick_view
+from pgzoo.parts.actions import ActionLayout
+from pgzoo.parts.leaves import Array
+from pgzoo.parts.observations import ObservationLayout
 
 _CLIP = 10.0
 _LARGEST_EXACT = 2.0**53
@@ -121,7 +121,7 @@ class RewardScaler(nn.Module):
         super().__init__()
         self.register_buffer("totals", torch.zeros(2, dtype=torch.float64))
         self.factor = torch.ones(())
-        self.register_load_state_dict_post_hook(RewardScaler._restore_factor)
+        self.register_load_state_dict_post_hook(RewardScaler._restore_factor)  # type: ignore[no-untyped-call]
 
     def _restore_factor(self, _: object) -> None:
         squares, steps = self.totals.tolist()

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from pgzoo.envs.leaves import Array
-from pgzoo.envs.spaces import Spaces
+from pgzoo.parts.leaves import Array
+from pgzoo.parts.spaces import Spaces
 
 
 def uniform_actions(spaces: Spaces, rows: Array) -> Tensor:

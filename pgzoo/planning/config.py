@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pgzoo.errors import Refused
-from pgzoo.names import keyword, user_path
-from pgzoo.planning.run_options import ALIASES, LISTS
+from pgzoo.base.errors import Refused
+from pgzoo.base.names import keyword, user_path
+from pgzoo.base.run_options import ALIASES, LISTS
 
 MAX_FILE_BYTES = 1 << 20
 

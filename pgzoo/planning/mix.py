@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from pgzoo import tags
-from pgzoo.errors import Misfit, Refused
-from pgzoo.names import flag
-from pgzoo.options import Option
-from pgzoo.planning.run_options import RUN_OPTIONS
-from pgzoo.registry import Registry
-from pgzoo.specs import ESSENTIAL_KINDS, KINDS, PartSpec, Recipe
+from pgzoo.base.errors import Misfit, Refused
+from pgzoo.base.names import flag
+from pgzoo.base.options import Option
+from pgzoo.base.run_options import RUN_OPTIONS
+from pgzoo.base.specs import ESSENTIAL_KINDS, KINDS, PartSpec, Recipe
+from pgzoo.discovery.registry import Registry
 
 ACTION_TAGS = {
     "discrete": frozenset({tags.DISCRETE_ACTIONS}),

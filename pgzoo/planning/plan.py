@@ -4,19 +4,31 @@ import traceback
 from dataclasses import dataclass, replace
 from typing import Any
 
+from pgzoo.base.errors import Refused, UnusedOption
+from pgzoo.base.names import dashed, flag
+from pgzoo.base.run_options import ACTION_MASKS
+from pgzoo.base.specs import PartSpec
+from pgzoo.discovery.registry import Plugin, Registry
 from pgzoo.envs.source import EnvSource
-from pgzoo.envs.spaces import Spaces
-from pgzoo.errors import Refused, UnusedOption
-from pgzoo.names import dashed, flag
+from pgzoo.parts.spaces import Spaces
 from pgzoo.planning.config import PYTHON_OBJECT, normalise
 from pgzoo.planning.mix import Mix
 from pgzoo.planning.presets import find_preset
 from pgzoo.planning.request import DEFAULT_ENVS, Layer, Request
-from pgzoo.planning.run_options import ACTION_MASKS
-from pgzoo.registry import Plugin, Registry
-from pgzoo.specs import PartSpec
 
 _FEWEST_NATIVE_ENVS = 8  # below this, a plain loop is as fast
+
+
+class Options(dict[str, Any]):
+    """Read-only. Unlike a `MappingProxyType`, it pickles."""
+
+    def _refuse(self, *_: object, **__: object) -> Any:
+        raise TypeError("a plan does not change; plan.with_options makes another")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Options, (dict(self),)
 
 
 @dataclass(frozen=True)
@@ -26,7 +38,7 @@ class Plan:
     algo: str
     parts: dict[str, PartSpec]
     loggers: list[PartSpec]
-    options: dict[str, Any]
+    options: Options
     env: EnvSource
     native_env: PartSpec | None
     spaces: Spaces
@@ -34,6 +46,15 @@ class Plan:
     """The preset that was applied, in words."""
     plugins: list[Plugin]
     """Those that supply the recipe or a part, without their entries."""
+
+    def with_options(self, **changes: Any) -> "Plan":
+        return replace(self, options=Options(self.options | changes))
+
+    @property
+    def processes(self) -> int:
+        """How many training loops the runner starts."""
+        count: int = self.options.get(self.parts["runner"].processes, 1)
+        return count
 
     def provides(self, tag: str) -> bool:
         return any(tag in part.provides for part in self.parts.values())
@@ -108,7 +129,15 @@ def make_plan(request: Request, spaces: Spaces | None = None) -> Plan:
     used = {entry.plugin for entry in entries if entry}
     plugins = [replace(plugin, entries=[]) for plugin in registry.plugins if plugin.name in used]
     return Plan(
-        recipe.name, parts, loggers, options, env, native, spaces, str(preset or "none"), plugins
+        recipe.name,
+        parts,
+        loggers,
+        Options(options),
+        env,
+        native,
+        spaces,
+        str(preset or "none"),
+        plugins,
     )
 
 

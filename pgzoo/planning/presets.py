@@ -11,10 +11,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from pgzoo.errors import Refused
-from pgzoo.names import dashed, match
+from pgzoo.base.errors import Refused
+from pgzoo.base.names import dashed, match
+from pgzoo.discovery.registry import Registry
 from pgzoo.planning.config import Settings, normalise, read_toml
-from pgzoo.registry import Registry
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from pgzoo.errors import Refused
-from pgzoo.names import keyword, suggest
+from pgzoo.base.errors import Refused
+from pgzoo.base.names import keyword, suggest
+from pgzoo.base.run_options import CHOICES
+from pgzoo.base.specs import KINDS
+from pgzoo.discovery.registry import Registry
 from pgzoo.planning.config import Settings, beside, normalise, read_toml
 from pgzoo.planning.mix import ACTION_TAGS, Mix
-from pgzoo.planning.run_options import CHOICES
-from pgzoo.registry import Registry
-from pgzoo.specs import KINDS
 
 DEFAULT_ENVS = {"discrete": "CartPole-v1", "continuous": "Pendulum-v1"}
 

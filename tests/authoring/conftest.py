@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from pgzoo.registration import loading_plugin
+from pgzoo.discovery.registration import loading_plugin
 
 
 @pytest.fixture(autouse=True)

@@ -9,9 +9,9 @@ from torch import nn
 
 import pgzoo
 from pgzoo import Option, Recipe, Refused, RunFailed
-from pgzoo.registry import Registry
-from pgzoo.scaffold import write_plugin
-from pgzoo.specs import ALL_KINDS
+from pgzoo.authoring.scaffold import write_plugin
+from pgzoo.base.specs import ALL_KINDS
+from pgzoo.discovery.registry import Registry
 from tests.helpers import plan_for, quick, trainer_for
 
 EXAMPLES = Path(__file__).parents[2] / "plugins/examples"

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import psutil
 
-from pgzoo.runs.events import Result
-from pgzoo.studies.remote.parcels import read_files
-from pgzoo.studies.tasks import Task
-from pgzoo.studies.venue import Venue
+from pgzoo.run_folder.events import Result
+from pgzoo.studies.execution.backend import Backend
+from pgzoo.studies.execution.remote.messages import read_files
+from pgzoo.studies.execution.tasks import Task
 from tests.bench import arguments, process, report
 from tests.helpers import plan_for
 from tests.studies.loopback import Cluster
@@ -61,7 +61,7 @@ def dispatch(args) -> None:
         def cpu_seconds() -> list[float]:
             return [sum(side.cpu_times()[:2]) for side in sides]
 
-        with closing(Venue(cluster.address, None, None).open(None, [task])) as workers:
+        with closing(Backend(cluster.address, None, None).open(None, [task])) as workers:
 
             def train(names: range) -> None:
                 for name in names:

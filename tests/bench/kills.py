@@ -20,7 +20,9 @@ from tests.helpers import CONTINUOUS_ONLY, FROM_REPLAY, SYNC_RECIPES
 
 # Forks of a server that has imported torch start in milliseconds.
 CONTEXT = multiprocessing.get_context("forkserver")
-CONTEXT.set_forkserver_preload(["pgzoo.runs.api", "pgzoo.runs.session", "pgzoo.storage.reader"])
+CONTEXT.set_forkserver_preload(
+    ["pgzoo.training.api", "pgzoo.training.session", "pgzoo.run_folder.reader"]
+)
 
 
 def train(settings, out, started):

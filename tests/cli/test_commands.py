@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from pgzoo.specs import ALL_KINDS
+from pgzoo.base.specs import ALL_KINDS
 from tests.helpers import ENV_FILE, RECIPES
 
 FAULTY = ["--algo", "a2c", "--env", f"{ENV_FILE}:Faulty", "--steps", "400", "--env-arg"]

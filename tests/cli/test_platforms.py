@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from pgzoo import shell
+from pgzoo.base import shell
 from pgzoo.cli import main
-from pgzoo.ui.text import Printable, table
+from pgzoo.display.text import Printable, table
 
 
 def pipe_as_on_windows(monkeypatch):

@@ -11,7 +11,7 @@ from torch import nn
 
 import pgzoo
 from pgzoo import tags
-from pgzoo.registration import loading_plugin
+from pgzoo.discovery.registration import loading_plugin
 from pgzoo_plugins.updaters import PPO_OPTIONS
 from pgzoo_plugins.updaters.ppo import ProximalPolicyOptimization
 from tests.helpers import quick

@@ -5,14 +5,14 @@ import shutil
 from pathlib import Path
 
 import pytest
+from tests.runs.test_resume import Crash, crash_after
 
 import pgzoo
 from pgzoo import Compiling
-from pgzoo.checks.host import find_host
-from pgzoo.checks.whole_runs import compiled_agrees_with_eager
-from pgzoo.registry import Registry
+from pgzoo.authoring.checks.testbed import find_host
+from pgzoo.authoring.checks.whole_runs import compiled_agrees_with_eager
+from pgzoo.discovery.registry import Registry
 from tests.helpers import metric_rows, quick
-from tests.runs.test_resume import Crash, crash_after
 
 pytestmark = [
     pytest.mark.skipif(not shutil.which(os.environ.get("CXX", "g++")), reason="no C++ compiler"),
@@ -57,8 +57,8 @@ def test_concurrent_runs_share_the_cache_and_resume_exactly(pgzoo_process, monke
 
 
 def test_a_scripts_part_learns_compiled_in_workers():
-    from pgzoo.checks.tasks import Recall
-    from pgzoo.registration import loading_plugin
+    from pgzoo.authoring.checks.tasks import Recall
+    from pgzoo.discovery.registration import loading_plugin
 
     with loading_plugin():
 

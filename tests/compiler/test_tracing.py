@@ -12,8 +12,8 @@ from torch import nn
 
 import pgzoo
 from pgzoo import Refused, tags
-from pgzoo.registration import loading_plugin
-from pgzoo.runs.job import Job
+from pgzoo.discovery.registration import loading_plugin
+from pgzoo.training.job import Job
 from pgzoo_plugins.policies.categorical import CategoricalPolicy
 from tests.helpers import plan_for, quick
 

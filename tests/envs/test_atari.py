@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from ale_py.vector_env import AtariVectorEnv
 
-from pgzoo.envs.choice import make_batch
+from pgzoo.training.env_batches import make_batch
 from pgzoo_plugins.env_families.atari_batch import AtariBatch
 from tests.helpers import plan_for
 

@@ -9,7 +9,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
 from pgzoo import Notice, Refused, load, resume, train
 from pgzoo.learning.assembly import Assembly
 from pgzoo.learning.learner import Learner
-from pgzoo.runs.hardware import suitable_device
+from pgzoo.training.hardware import suitable_device
 from tests.helpers import FROM_REPLAY, SYNC_RECIPES, plan_for, quick
 from tests.tiny_envs import Catch, Corridor, Doors, Spaced
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch import nn
 
-from pgzoo.learning import layers
+from pgzoo.compiler import layers
 from pgzoo.learning.optimizer import Optimizer
 
 REFERENCES = {

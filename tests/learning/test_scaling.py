@@ -11,7 +11,7 @@ from gymnasium.spaces import Box, Discrete
 from pgzoo import Spaces, Started
 from pgzoo.learning.learner import Learner
 from pgzoo.learning.scaling import ObservationEncoder
-from pgzoo.runs.evaluation import score
+from pgzoo.training.evaluation import score
 from tests.helpers import quick, trainer_for
 from tests.tiny_envs import Boiler, Spaced
 

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from pgzoo import Option, Refused
+from pgzoo.discovery.registry import Registry
 from pgzoo.planning.presets import presets
-from pgzoo.registry import Registry
 from tests.helpers import RECIPES, plan_for, quick
 
 PRESET_PLUGIN = """

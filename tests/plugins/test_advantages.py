@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from pgzoo import discounted_sum
-from pgzoo.learning.trials import trial_batch
+from pgzoo.learning.synthetic_batches import trial_batch
 from pgzoo_plugins.advantages.episode_return import episode_return
 from pgzoo_plugins.advantages.gae import gae
 from pgzoo_plugins.advantages.n_step import n_step_return

@@ -12,7 +12,7 @@ from torch import nn
 
 from pgzoo import Job, RunFailed, Trainer
 from pgzoo.learning.optimizer import Optimizer
-from pgzoo.storage import checkpoint
+from pgzoo.run_folder import checkpoint
 from tests.helpers import ENV_FILE, plan_for, quick, wait_until
 from tests.tiny_envs import Faulty
 

@@ -6,8 +6,8 @@ from itertools import product
 import pytest
 
 from pgzoo import Refused, train
-from pgzoo.checks.tasks import Recall
-from pgzoo.registry import Registry
+from pgzoo.authoring.checks.tasks import Recall
+from pgzoo.discovery.registry import Registry
 from tests.helpers import CONTINUOUS_ONLY, FROM_REPLAY, RECIPES, plan_for
 from tests.tiny_envs import Boiler
 

@@ -9,7 +9,7 @@ from gymnasium.spaces import Box, Discrete, Tuple
 import pgzoo
 from pgzoo import Refused
 from pgzoo.learning.minibatches import minibatches
-from pgzoo.learning.trials import trial_batch
+from pgzoo.learning.synthetic_batches import trial_batch
 from pgzoo_plugins.updaters.trpo import conjugate_gradient
 from tests.helpers import plan_for, quick, trainer_for
 from tests.tiny_envs import Spaced

@@ -1,6 +1,6 @@
 import pytest
 
-from pgzoo.studies import figures
+from pgzoo.studies.report import figures
 
 
 @pytest.fixture

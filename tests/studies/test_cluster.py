@@ -16,12 +16,12 @@ import pytest
 from distributed import Client
 
 import pgzoo
-from pgzoo import extras
-from pgzoo.runs.events import Metrics
-from pgzoo.studies.remote import luggage
-from pgzoo.studies.remote.parcels import Returned, read_files
-from pgzoo.studies.tasks import Failed, Killed, Task
-from pgzoo.studies.venue import Venue
+from pgzoo.base import extras
+from pgzoo.run_folder.events import Metrics
+from pgzoo.studies.execution.backend import Backend
+from pgzoo.studies.execution.remote import user_code
+from pgzoo.studies.execution.remote.messages import Returned, read_files
+from pgzoo.studies.execution.tasks import Failed, Killed, Task
 from tests.helpers import plan_for, wait_until
 from tests.studies.loopback import Cluster, tls_variables
 
@@ -164,15 +164,15 @@ def address(shared_cluster):
 
 def test_files_travel_and_runs_come_back_as_local_ones(address, project, local, monkeypatch):
     hidden = project.folder / "hidden"
-    open_venue = Venue.open
+    open_backend = Backend.open
 
     def open_and_hide(*arguments):
-        workers = open_venue(*arguments)
+        workers = open_backend(*arguments)
         project.code.rename(hidden)
         Path("gravity.txt").unlink()
         return workers
 
-    monkeypatch.setattr(Venue, "open", open_and_hide)
+    monkeypatch.setattr(Backend, "open", open_and_hide)
     try:
         (row,) = project.compare(cluster=address).rows
     finally:
@@ -216,7 +216,7 @@ def test_tuning_on_a_cluster_is_as_it_is_here(address, project):
 def test_a_run_on_a_cluster_is_heard_and_can_be_stopped(address, project):
     plan = plan_for(None, config=project.config, steps=10**12, log_every=100, compile="off")
     task = Task.of(plan, Path("run"))
-    with closing(Venue(address, None, None).open(None, [task])) as workers:
+    with closing(Backend(address, None, None).open(None, [task])) as workers:
         workers.submit(Task(**vars(task) | {"sends_metrics": True}))
         for task, news in workers.news():
             if isinstance(news, Metrics):
@@ -329,7 +329,7 @@ def test_an_unreachable_scheduler_is_refused(pgzoo_cli):
         ({"executor": "127.0.0.1:1"}, "as cluster="),
     ],
 )
-def test_a_bad_venue_is_refused(settings, message):
+def test_a_bad_backend_is_refused(settings, message):
     with pytest.raises(pgzoo.Refused, match=message):
         pgzoo.compare("a2c", **settings)
 
@@ -339,8 +339,8 @@ def test_a_missing_dask_names_its_extra(pgzoo_cli, monkeypatch):
     assert "[cluster]" in pgzoo_cli("compare", "--algo", "a2c", "--cluster", "x").stderr
 
 
-def test_too_much_luggage_is_refused(project, monkeypatch):
-    monkeypatch.setattr(luggage, "MOST_MIB", 0)
+def test_too_much_user_code_is_refused(project, monkeypatch):
+    monkeypatch.setattr(user_code, "MOST_MIB", 0)
     with pytest.raises(pgzoo.Refused, match="files to send with each run exceed"):
         project.compare(executor=Executor())
 
@@ -364,7 +364,7 @@ def test_files_cannot_land_outside_their_run(name):
     task.folder.mkdir(parents=True)
     (task.folder / "link").symlink_to(Path.cwd())
     executor = Answering(Failed(""), {"run.json": b"", name.format(here=Path.cwd()): b""})
-    with closing(Venue(None, None, executor).open(1, [task])) as workers:
+    with closing(Backend(None, None, executor).open(1, [task])) as workers:
         workers.submit(task)
         ((_, end),) = workers.news()
     assert "outside its run" in end.reason and not read_files(Path())

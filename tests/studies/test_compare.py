@@ -9,10 +9,10 @@ import psutil
 import pytest
 
 import pgzoo
-from pgzoo.checks.tasks import Recall
-from pgzoo.runs.events import Progress, Result
-from pgzoo.studies.tasks import Task
-from pgzoo.studies.workers import LocalWorkers
+from pgzoo.authoring.checks.tasks import Recall
+from pgzoo.run_folder.events import Progress, Result
+from pgzoo.studies.execution.local import LocalWorkers
+from pgzoo.studies.execution.tasks import Task
 from tests.helpers import ENV_FILE, plan_for, wait_until
 from tests.tiny_envs import Faulty
 
@@ -165,7 +165,7 @@ def test_a_run_can_be_asked_to_stop():
 )
 def test_an_interrupted_study_keeps_its_work_and_carries_on(pgzoo_process, pgzoo_cli, send, number):
     Path("gated.py").write_text(
-        "import pathlib, time\nfrom pgzoo.checks.tasks import Recall\n"
+        "import pathlib, time\nfrom pgzoo.authoring.checks.tasks import Recall\n"
         "class Gated(Recall):\n    steps = 0\n    def step(self, action):\n"
         "        Gated.steps += 1\n"
         "        if Gated.steps > 600 and not pathlib.Path('open').exists():\n"

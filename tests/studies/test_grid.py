@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import pgzoo
-from pgzoo.studies.design import Design
-from pgzoo.studies.grid import Grid
+from pgzoo.studies.grid.cells import Grid
+from pgzoo.studies.grid.design import Design
 from tests.tiny_envs import Counter
 
 
@@ -126,8 +126,8 @@ def test_a_cell_changes_with_the_users_file_and_not_with_the_seed():
 def test_a_scripts_environment_is_known_again_until_what_it_does_changes():
     script = """
 import gymnasium as gym
-from pgzoo.studies.design import Design
-from pgzoo.studies.grid import Grid
+from pgzoo.studies.grid.design import Design
+from pgzoo.studies.grid.cells import Grid
 class Wrapped(gym.Wrapper):
     def __init__(self):
         super().__init__(gym.make("Pendulum-v1", g=GRAVITY))

@@ -4,9 +4,10 @@ from pathlib import Path
 import pytest
 
 import pgzoo
-from pgzoo import Option, extras
-from pgzoo.checks.tasks import Recall
-from pgzoo.studies.search_space import search_space
+from pgzoo import Option
+from pgzoo.authoring.checks.tasks import Recall
+from pgzoo.base import extras
+from pgzoo.studies.tune.search_space import search_space
 from tests.helpers import ENV_FILE, plan_for
 
 pytestmark = pytest.mark.usefixtures("no_figures")

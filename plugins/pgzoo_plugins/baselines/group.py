@@ -13,17 +13,19 @@ class GroupBaseline(Baseline):
 
     def __init__(self, advantage: Advantage, group_size: int) -> None:
         super().__init__()
-        self.estimator, self.size = advantage, group_size
+        self.estimator, self.group_size = advantage, group_size
 
     def forward(self, rollout: Rollout) -> Tensor:
         nothing = torch.zeros_like(rollout.reward)
         returns = self.estimator(rollout, nothing, nothing)[1][:, 0]
         step = rollout.step[:, 0]
         episode = (step == 0).cumsum(0) - 1
-        lengths = step.new_zeros(len(step) + self.size).index_add(0, episode, torch.ones_like(step))
+        lengths = step.new_zeros(len(step) + self.group_size).index_add(
+            0, episode, torch.ones_like(step)
+        )
         first_rows = lengths.cumsum(0) - lengths
 
-        members = (episode - episode % self.size)[:, None] + torch.arange(self.size)
+        members = (episode - episode % self.group_size)[:, None] + torch.arange(self.group_size)
         others = (members != episode[:, None]) & (lengths[members] > 0)
         rows = first_rows[members] + torch.minimum(step[:, None], lengths[members] - 1)
         total = (returns[rows] * others).sum(-1, keepdim=True)

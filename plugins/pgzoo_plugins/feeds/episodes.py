@@ -1,11 +1,11 @@
 from collections.abc import Iterator
 
-from pgzoo import Collector, Feed, Plan, Rollout, tags
+from pgzoo import Baseline, Collector, Feed, Rollout
 
 
 class Episodes(Feed):
-    def __init__(self, plan: Plan, episodes: int | None, envs: int) -> None:
-        self.group = plan.options["group_size"] if plan.provides(tags.SHARED_STARTS) else 1
+    def __init__(self, episodes: int | None, envs: int, baseline: Baseline | None = None) -> None:
+        self.group = baseline.group_size if baseline else 1
         self.count = -(-(episodes or envs) // self.group) * self.group
 
     def batches(self, collector: Collector) -> Iterator[Rollout]:

@@ -27,6 +27,7 @@ def pgzoo_runners() -> list[PartSpec]:
                 ),
             ],
             provides=[tags.WORKER_PROCESSES],
+            processes="workers",
             reference=references.A3C,
         ),
         PartSpec(

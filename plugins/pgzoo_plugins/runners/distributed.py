@@ -37,7 +37,7 @@ class DistributedRunner(Runner):
 
     def start(self, job: Job, states: list[Any] | None) -> list[str]:
         job.require_optimizers()
-        job.plan.options["ranks"] = rank_count()
+        job.plan = job.plan.with_options(ranks=rank_count())
         with all_ranks(partial(_join, job.plan, _on_cpu(job.learner.named_state()))):
             self.rank = self.stack.enter_context(closing(_Rank(job)))
             return self.rank.restore(states or [None] * rank_count())

@@ -1,0 +1,1 @@
+"""`pgzoo check` and `pgzoo new-plugin`."""

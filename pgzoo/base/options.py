@@ -1,0 +1,119 @@
+"""An option, declared once. Its flag, TOML key, Python keyword and help all come from here."""
+
+import math
+import operator
+import re
+from dataclasses import KW_ONLY, dataclass
+from decimal import Decimal
+from typing import Any
+
+from pgzoo.base.errors import Refused
+from pgzoo.base.names import dashed, flag, keyword, match
+
+MAX_TUPLE_LENGTH = 64
+
+_TRUTH = {"true": True, "yes": True, "on": True, "1": True}
+_TRUTH |= {"false": False, "no": False, "off": False, "0": False}
+_EXPECTED = {
+    bool: "true or false",
+    int: "a whole number",
+    float: "a number",
+    str: "text",
+    tuple: f"up to {MAX_TUPLE_LENGTH} whole numbers with commas between, each",
+}
+_BOUNDS = {
+    "at_least": operator.ge,
+    "above": operator.gt,
+    "at_most": operator.le,
+    "below": operator.lt,
+}
+
+
+@dataclass(frozen=True)
+class Option:
+    """A setting of a part or of the run.
+
+    `type` is `int`, `float`, `bool`, `str`, or `tuple` for whole numbers such as layer widths.
+    An option whose default is None also takes `none`. `search` is the range that `pgzoo tune`
+    tries.
+    """
+
+    name: str
+    type: type
+    default: Any
+    help: str
+    _: KW_ONLY
+    at_least: float | None = None
+    above: float | None = None
+    at_most: float | None = None
+    below: float | None = None
+    choices: tuple[str, ...] = ()
+    search: tuple[float, float] | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "name", keyword(self.name))
+        if not self.name.isidentifier():
+            raise ValueError(f"'{self.name}' cannot name an option: use letters, digits and '_'")
+        if self.type not in _EXPECTED:
+            raise TypeError(f"the type of {self.flag} must be int, float, bool, str or tuple")
+        try:
+            object.__setattr__(self, "default", self.parse(self.default))
+        except Refused as error:
+            raise ValueError(f"a wrong default: {error}") from None
+
+    @property
+    def flag(self) -> str:
+        return flag(self.name)
+
+    @property
+    def allowed(self) -> str:
+        """The choices or the bounds, in words."""
+        limits = [f"{name.replace('_', ' ')} {bound:,}" for name, bound in self._bounds().items()]
+        return ", ".join(self.choices) or " and ".join(limits)
+
+    def parse(self, value: object) -> Any:
+        """The value that a flag's text, a TOML value or a Python argument stands for."""
+        if self.default is None and (value is None or dashed(str(value)) == "none"):
+            return None
+        if self.choices:
+            return match(value, self.choices, self.flag)
+        try:
+            return self._convert(value)
+        except (ValueError, KeyError, ArithmeticError):
+            expected = f"{_EXPECTED[self.type]} {self.allowed}".strip().removesuffix(", each")
+            listed = self.type is not tuple and "," in str(value)
+            hint = " Only --vary, in pgzoo compare, takes a list." if listed else ""
+            raise Refused(f"{self.flag} must be {expected}, not '{show(value)}'.{hint}") from None
+
+    def _bounds(self) -> dict[str, float]:
+        return {name: getattr(self, name) for name in _BOUNDS if getattr(self, name) is not None}
+
+    def _convert(self, value: object) -> Any:
+        if self.type is bool:
+            return _TRUTH[dashed(str(value))]
+        if self.type is str:
+            return str(value)
+        if self.type is tuple:
+            items = re.findall(r"[^\s,\[\]()]+", show(value))
+            if len(items) > MAX_TUPLE_LENGTH:
+                raise ValueError
+            return tuple(self._number(item) for item in items)
+        return self._number(str(value))
+
+    def _number(self, text: str) -> float:
+        number = float(text)
+        bounds = self._bounds().items()
+        if not math.isfinite(number) or not all(_BOUNDS[n](number, bound) for n, bound in bounds):
+            raise ValueError
+        if self.type is float:
+            return number
+        if not number.is_integer():
+            raise ValueError
+        return int(Decimal(text))  # a float would round a large seed
+
+
+def show(value: object) -> str:
+    """A value as a user would type it after its flag."""
+    if isinstance(value, tuple | list):
+        return ",".join(map(str, value))
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)

@@ -1,0 +1,1 @@
+"""Finds plugins: the hooks, the registry and users' own files."""

@@ -1,0 +1,1 @@
+"""Worker processes, torchrun's ranks, and signals."""

@@ -1,0 +1,1 @@
+"""Trains a study's runs, on this machine or on others."""

@@ -1,0 +1,161 @@
+"""A study's folder: `study.json`, and an ordinary run for each seed of each cell."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from pgzoo.base.errors import Refused, blame
+from pgzoo.base.names import user_path
+from pgzoo.planning.config import Settings, read_toml
+from pgzoo.run_folder.files import replace_text
+from pgzoo.run_folder.manifest import require_format
+from pgzoo.studies.grid.cells import Cell, Grid, Skipped
+from pgzoo.studies.grid.labels import printable, slug
+
+FORMAT = 1
+INDEX = "study.json"
+MAX_RUNS = 20_000
+# A run settles these for itself when they are left open, and writes down what it chose.
+_LEFT_OPEN = {"threads": "none", "compile": "auto", "device": "auto"}
+_FORMER_DEFAULTS = {"episode_cap": 10_000}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A cell, as the folder remembers it."""
+
+    folder: str
+    label: str
+    env: str
+    settings: Settings
+    code: str
+    solved_at: float | None
+    seeds: list[int]
+
+
+class StudyFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = user_path(path)
+        self.entries: list[Entry] = []
+        self.skipped: list[Skipped] = []
+        if (self.path / INDEX).is_file():
+            with blame(Refused, f"'{self.path / INDEX}' is damaged"):
+                self._read()
+
+    @property
+    def former_defaults(self) -> Settings:
+        """Those that every cell was made with. They hold, so that its command carries it on."""
+        return {
+            name: value
+            for name, value in _FORMER_DEFAULTS.items()
+            if self.entries and all(entry.settings.get(name) == value for entry in self.entries)
+        }
+
+    def entry_for(self, cell: Cell, seeds: Sequence[int]) -> Entry:
+        """A cell keeps its folder even if another grid gives it another label."""
+        known = (e.folder for e in self.entries if e.folder.endswith(cell.fingerprint))
+        folder = next(known, f"{slug(f'{cell.label} {cell.env}')}-{cell.fingerprint}")
+        solved_at = getattr(cell.plan.env.maker, "reward_threshold", None)
+        return Entry(folder, cell.label, cell.env, cell.settings, cell.code, solved_at, [*seeds])
+
+    def run_path(self, entry: Entry, seed: int) -> Path:
+        return self.path / entry.folder / f"seed-{seed}"
+
+    def require_usable(self) -> None:
+        path = self.path
+        if (path / INDEX).is_file() or not path.exists():
+            return
+        if path.is_file() or any(not each.name.startswith(".") for each in path.iterdir()):
+            raise Refused(f"'{path}' already exists, and is not a study. Choose another --out.")
+
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        """Create the folder if need be, and keep any second process out."""
+        from pgzoo.run_folder.writer import locked
+
+        self.require_usable()
+        create(self.path)
+        with locked(self.path, "study"):
+            if (self.path / INDEX).is_file():
+                self._read()  # another process may have written it since
+            else:
+                self._write()
+            yield
+
+    def add(self, grid: Grid, seeds: Sequence[int], solved_at: Mapping[str, float]) -> list[Entry]:
+        """Record the cells before any trains, so that a run which never starts is missed."""
+        added = [self.entry_for(cell, seeds) for cell in grid.cells]
+        added = [replace(e, solved_at=solved_at.get(e.env, e.solved_at)) for e in added]
+        entries = {entry.folder: entry for entry in self.entries}
+        for entry in added:
+            earlier = entries[entry.folder].seeds if entry.folder in entries else []
+            entries[entry.folder] = replace(entry, seeds=sorted({*earlier, *seeds}))
+        self.entries, self.skipped = list(entries.values()), grid.skipped
+        self._write()
+        return added
+
+    def _write(self) -> None:
+        index = {
+            "format": FORMAT,
+            "cells": [asdict(entry) for entry in self.entries],
+            "skipped": [asdict(skipped) for skipped in self.skipped],
+        }
+        replace_text(self.path / INDEX, json.dumps(index, indent=2) + "\n")
+
+    def _read(self) -> None:
+        index = json.loads((self.path / INDEX).read_bytes())
+        require_format(self.path, index["format"], FORMAT)
+        self.entries = [
+            Entry(
+                cell["folder"],
+                printable(cell["label"]),
+                printable(cell["env"]),
+                dict(cell["settings"]),
+                printable(cell["code"]),
+                None if cell["solved_at"] is None else float(cell["solved_at"]),
+                [int(seed) for seed in cell["seeds"]],
+            )
+            for cell in index["cells"]
+        ]
+        if not all(re.fullmatch(r"[\w-]+", entry.folder) for entry in self.entries):
+            raise ValueError("a cell's folder must be a plain name")
+        self.skipped = [
+            Skipped(*(printable(each[key]) for key in ("label", "env", "reason")))
+            for each in index["skipped"]
+        ]
+
+
+def config_in_cell(run: Path, entry: Entry) -> Settings | None:
+    """The run's settings: empty if it has none yet, and None if they are no longer its cell's.
+
+    `pgzoo resume --steps` changes them, for example.
+    """
+    try:
+        config = read_toml(run / "config.toml")
+    except Refused:
+        return {}
+    config.pop("seed", None)
+    left_open = {
+        key: value for key, value in _LEFT_OPEN.items() if entry.settings.get(key) == value
+    }
+    return config if config | left_open == entry.settings else None
+
+
+def failure_path(run: Path) -> Path:
+    """Beside the run, because a run can fail before it has a folder."""
+    return run.with_name(f"{run.name}.failed.txt")
+
+
+def default_path(*words: str) -> Path:
+    """The same for the same command, so that running it again continues it."""
+    return Path("studies", "-".join(map(slug, dict.fromkeys(words)))[:100])
+
+
+def create(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise Refused(f"Cannot create '{path}': {error.strerror}.") from error

@@ -1,0 +1,1 @@
+"""Reads finished runs, ranks them, and writes tables and figures."""

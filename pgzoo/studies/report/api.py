@@ -1,0 +1,88 @@
+"""Writes findings as one HTML page, with its figures and tables beside it as files."""
+
+from base64 import b64encode
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from pgzoo.base.errors import Refused
+from pgzoo.base.names import dashed, user_path
+from pgzoo.studies.grid.folder import INDEX
+from pgzoo.studies.grid.labels import differences
+from pgzoo.studies.report import figures
+from pgzoo.studies.report.columns import Sheet, figure, sheet_of, title_of
+from pgzoo.studies.report.formats import as_csv, as_latex, as_markdown, markdown_text
+from pgzoo.studies.report.leaderboard import FIGURE_NAMES, Findings, Ranking
+from pgzoo.studies.report.outputs import require_output_folder, write_outputs
+from pgzoo.studies.report.records import Records
+
+REPORT = "report"
+_PAGE = "index.html"
+_SEED_COLUMNS = ("seed", "score", "failure", "run_dir", "cut_episodes", "no_update")
+
+
+def report(*folders: str | Path, out: str | Path | None = None, solved_at: Any = None) -> Findings:
+    """Compare what these runs, studies and folders of them hold. No code of theirs is imported.
+
+    The report goes to `out`: by default `report/`, inside the study if only one is named.
+    """
+    if not folders:
+        raise Refused("Name the runs or studies to report on.")
+    first = user_path(folders[0])
+    study = first if len(folders) == 1 and (first / INDEX).is_file() else None
+    path = (study or Path()) / REPORT if out is None else user_path(out)
+    require_output_folder(path)
+    findings = Findings(Records.find(folders), solved_at)
+    if not findings.rows:
+        raise Refused(" ".join(["There is no run to report on.", *findings.notes[:3]]))
+    findings.folder = study
+    write_report(findings, path)
+    return findings
+
+
+def write_report(findings: Findings, path: Path) -> None:
+    images = figures.draw_figures(findings)
+    sheets = [(title_of(ranking), sheet_of(ranking)) for ranking in findings.tables]
+    rows = [row for ranking in findings.tables for row in ranking.rows]
+    seeds = [
+        [row.label, row.env, *(str(run[k]) if k == "run_dir" else run[k] for k in _SEED_COLUMNS)]
+        for row in findings.rows
+        for run in row.runs
+    ]
+    remarks = [f"- {markdown_text(text)}" for text in (*findings.failures, *findings.notes)]
+    texts = {
+        "results.csv": as_csv(
+            [FIGURE_NAMES, *([getattr(r, n) for n in FIGURE_NAMES] for r in rows)]
+        ),
+        "scores.csv": as_csv([["label", "env", *_SEED_COLUMNS], *seeds]),
+        "results.md": "\n".join([*(as_markdown(*sheet) for sheet in sheets), *remarks, ""]),
+        "results.tex": "\n".join(as_latex(*sheet) for sheet in sheets),
+        _PAGE: _page(findings, images),
+    }
+    write_outputs(path, images | {n: text.encode(errors="replace") for n, text in texts.items()})
+    findings.page = path / _PAGE
+
+
+def _page(findings: Findings, images: dict[str, bytes]) -> str:
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
+    return environment.from_string(template).render(
+        findings=findings,
+        images={n[:-4]: b64encode(image).decode() for n, image in images.items() if ".svg" in n},
+        limits=figures,
+        figure=figure,
+        sheet_of=sheet_of,
+        title_of=title_of,
+        differences_of=_differences,
+    )
+
+
+def _differences(ranking: Ranking) -> Sheet:
+    differing = differences([row.settings for row in ranking.rows])
+    columns = [["Cell", *(row.label for row in ranking.rows)]]
+    columns += [[dashed(name), *values] for name, values in differing.items()]
+    return [list(line) for line in zip(*columns, strict=True)] if differing else []

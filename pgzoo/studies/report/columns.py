@@ -1,0 +1,72 @@
+"""The columns of a study's tables, as text. The terminal and every file format share them."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from pgzoo.studies.report.leaderboard import OVERALL, Ranking, Row
+
+Sheet = list[list[str]]
+"""A header and then the rows."""
+
+
+def figure(value: float | None) -> str:
+    """Three significant digits or more, in few characters."""
+    if value is None:
+        return "-"
+    if 100 <= abs(value) < 1e7:
+        return f"{value:,.0f}"
+    return f"{value:.3g}"
+
+
+def count(value: float | None) -> str:
+    if value is None or value < 1000:
+        return figure(value)
+    return f"{value / 1e6:.3g}M" if value >= 999_500 else f"{value / 1e3:.3g}k"
+
+
+def span(low: float | None, high: float | None, form: Callable[[float], str] = figure) -> str:
+    return "-" if low is None or high is None else f"{form(low)} to {form(high)}"
+
+
+_COLUMNS: dict[str, Callable[[Row], str]] = {
+    "Cell": lambda row: row.label,
+    "Seeds": lambda row: str(row.seeds),
+    "Failed": lambda row: str(row.failed),
+    "Cut": lambda row: str(row.cut or "-"),
+    "No update": lambda row: str(row.no_update or "-"),
+    "Mean": lambda row: figure(row.mean),
+    "IQM": lambda row: figure(row.iqm),
+    "95% interval": lambda row: span(row.ci_low, row.ci_high),
+    "Worst": lambda row: figure(row.worst),
+    "Seeds solved": lambda row: "-" if row.solved is None else str(row.solved),
+    "Steps to solve": lambda row: count(row.steps_to_solve),
+    "Seconds to solve": lambda row: figure(row.seconds_to_solve),
+    "Steps/s": lambda row: count(row.steps_per_second),
+    "P(beats leader)": lambda row: "-" if row.p_improvement is None else f"{row.p_improvement:.2f}",
+    "Mean less leader's": lambda row: span(row.difference_low, row.difference_high),
+    "Verdict": lambda row: row.verdict or "-",
+}
+SCORES = ("Seeds", "Failed", "Cut", "No update", "Mean", "IQM", "95% interval", "Worst")
+SPEED = ("Seeds solved", "Steps to solve", "Seconds to solve", "Steps/s")
+AGAINST_LEADER = ("P(beats leader)", "Mean less leader's", "Verdict")
+
+
+def sheet_of(ranking: Ranking, names: Iterable[str] = (*SCORES, *SPEED, *AGAINST_LEADER)) -> Sheet:
+    """Leaves out the columns that are empty in every row."""
+    columns = [[name, *map(_COLUMNS[name], ranking.rows)] for name in ("Cell", *names)]
+    kept = [columns[0], *(column for column in columns[1:] if set(column[1:]) != {"-"})]
+    return [list(line) for line in zip(*kept, strict=True)]
+
+
+def title_of(ranking: Ranking) -> str:
+    if ranking.env == OVERALL:
+        return f"{OVERALL}, normalised from 0 to 1"
+    rows = ranking.rows
+    steps = _shared([row.settings.get("steps") for row in rows])
+    solved_at = _shared([row.solved_at for row in rows])
+    budget = f", {steps:,} steps" if isinstance(steps, int) else ""
+    level = f", solved at {figure(solved_at)}" if isinstance(solved_at, float) else ""
+    return ranking.env + budget + level
+
+
+def _shared(values: Sequence[object]) -> object:
+    return values[0] if all(value == values[0] for value in values) else None

@@ -1,0 +1,230 @@
+"""Reads runs and studies as plain data, and pools the runs that differ only in their seed."""
+
+import json
+import math
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from pgzoo.base.errors import Refused, blame
+from pgzoo.base.names import dashed, keyword, user_path
+from pgzoo.base.specs import KINDS
+from pgzoo.planning.config import PYTHON_OBJECT, Settings, read_toml
+from pgzoo.run_folder.manifest import FORMAT, require_format
+from pgzoo.studies.grid.cells import Skipped
+from pgzoo.studies.grid.folder import (
+    INDEX,
+    MAX_RUNS,
+    Entry,
+    StudyFolder,
+    config_in_cell,
+    failure_path,
+)
+from pgzoo.studies.grid.identity import fingerprint
+from pgzoo.studies.grid.labels import describe, differences, env_label, printable
+from pgzoo.studies.statistics import Scores
+
+_DEEPEST_SEARCH = 4  # folders below one that was named
+
+
+@dataclass
+class Run:
+    path: Path
+    seed: int
+    finished: bool = False
+    failure: str = ""
+    """Why it failed; for a finished run, why an earlier attempt did."""
+    eval_return: float | None = None
+    train_return: float | None = None
+    cut_episodes: int = 0
+    no_update: bool = False
+    speed: float | None = None
+    log: Scores = field(default_factory=lambda: np.zeros((0, 4)))
+    """Rows of steps, seconds, episodes and the recent training return."""
+
+
+@dataclass
+class Pool:
+    label: str
+    env: str
+    settings: Settings
+    code: str
+    solved_at: float | None
+    runs: list[Run]
+
+
+class Records:
+    def __init__(self) -> None:
+        self.skipped: list[Skipped] = []
+        self.notes: list[str] = []
+        self._pools: dict[str, Pool] = {}
+        self._seen: set[Path] = set()
+
+    @classmethod
+    def find(cls, paths: Iterable[str | Path]) -> "Records":
+        """Everything in these runs, studies and folders of them."""
+        records = cls()
+        found = [folder for path in paths for folder in _search(user_path(path))]
+        if len(found) > MAX_RUNS:
+            raise Refused(f"There are {len(found):,} runs here, and the limit is {MAX_RUNS:,}.")
+        for folder in sorted(found, key=lambda folder: not (folder / INDEX).is_file()):
+            if (folder / INDEX).is_file():
+                study = StudyFolder(folder)
+                records.add_study(study, study.entries)
+            else:
+                records.add_run(folder)
+        return records
+
+    def add_study(self, study: StudyFolder, entries: Sequence[Entry]) -> None:
+        self.skipped += [skipped for skipped in study.skipped if skipped not in self.skipped]
+        for entry in entries:
+            pool = Pool(entry.label, entry.env, entry.settings, entry.code, entry.solved_at, [])
+            for seed in entry.seeds:
+                path = study.run_path(entry, seed)
+                if (config := config_in_cell(path, entry)) is None:
+                    self.add_run(path)
+                elif self._is_new(path):
+                    pool.runs.append(_read_run(path, seed))
+                    pool.settings = config or pool.settings
+            self._merge(pool)
+
+    def add_run(self, path: Path) -> None:
+        if not self._is_new(path):
+            return
+        try:
+            with blame(Refused, "Its config is damaged"):
+                settings = read_toml(path / "config.toml")
+                seed, algo, env = int(settings.pop("seed")), settings["algo"], str(settings["env"])
+                name = Path(env).name if ".py:" in env else env
+                if env == PYTHON_OBJECT:
+                    with suppress(OSError, ValueError, KeyError):
+                        name = json.loads((path / "result.json").read_bytes())["env"]
+                label = env_label(name, settings)
+        except Refused as error:
+            self.notes.append(printable(f"Left out '{path}'. {error}"))
+            return
+        solved_at = getattr(gym.registry.get(env), "reward_threshold", None)
+        self._merge(Pool(printable(algo), label, settings, "", solved_at, [_read_run(path, seed)]))
+
+    def pools(self) -> list[Pool]:
+        """With one run for each seed, and labels that tell the pools of an environment apart."""
+        namesakes: dict[str, list[Pool]] = {}
+        repeats = 0
+        for pool in self._pools.values():
+            by_seed: dict[int, Run] = {}
+            for run in sorted(pool.runs, key=lambda run: (not run.finished, not run.failure)):
+                by_seed.setdefault(run.seed, run)
+            repeats += len(pool.runs) - len(by_seed)
+            pool.runs = [by_seed[seed] for seed in sorted(by_seed)]
+            namesakes.setdefault(pool.label, []).append(pool)
+        if repeats:
+            self.notes.append(f"{repeats:,} of the runs repeat another's seed. A seed counts once.")
+        for pools in namesakes.values():
+            _tell_apart(pools)
+        _mark_edited_code(self._pools.values())
+        return list(self._pools.values())
+
+    def _is_new(self, path: Path) -> bool:
+        count = len(self._seen)
+        self._seen.add(path.resolve())
+        return len(self._seen) > count
+
+    def _merge(self, pool: Pool) -> None:
+        if pool.runs:
+            first = self._pools.setdefault(fingerprint([pool.env, pool.settings, pool.code]), pool)
+            if first is not pool:
+                first.runs += pool.runs
+
+
+def _search(top: Path) -> Iterator[Path]:
+    found = False
+    for name, children, files in os.walk(top):
+        folder = Path(name)
+        children.sort()
+        if INDEX in files or "run.json" in files:
+            found = True
+            children.clear()
+            yield folder
+        elif len(folder.parts) - len(top.parts) >= _DEEPEST_SEARCH:
+            children.clear()
+    if not found:
+        why = "holds no run or study" if top.is_dir() else "is not a folder"
+        raise Refused(f"'{top}' {why}.")
+
+
+def _read_run(path: Path, seed: int) -> Run:
+    run = Run(path, seed)
+    with suppress(OSError):
+        run.failure = printable(failure_path(path).read_text("utf-8", "replace")) or "Unknown."
+    if not (path / "result.json").exists():
+        return run
+    try:
+        with blame(Refused, f"'{path}' is damaged"):
+            require_format(path, json.loads((path / "run.json").read_bytes())["format"], FORMAT)
+            result = json.loads((path / "result.json").read_bytes())
+            run.eval_return = _finite(result["eval_return"])
+            run.train_return = _finite(result["train_return"])
+            run.cut_episodes = int(result.get("cut_episodes", 0))
+            run.no_update = result.get("updates") == 0
+            seconds = _finite(result["train_seconds"])
+            run.speed = _finite(result["steps"] / seconds) if seconds else None
+            run.log = _read_log(path)
+            run.finished = True
+    except Refused as error:
+        run.failure = printable(error)
+    return run
+
+
+def _read_log(path: Path) -> Scores:
+    metrics, timing = (
+        json.loads(b"[%b]" % b",".join((path / name).read_bytes().splitlines()))
+        for name in ("metrics.jsonl", "timing.jsonl")
+    )
+    rows = [
+        (row["steps"], time["seconds"], row["episodes"], row["recent_return"])
+        for row, time in zip(metrics, timing, strict=True)
+    ]
+    log = np.array(rows, np.float64).reshape(-1, 4)
+    return log[np.isfinite(log).all(1)]
+
+
+def _finite(value: Any) -> float | None:
+    if value is not None and not math.isfinite(value):
+        raise ValueError(f"it holds {value}")
+    return None if value is None else float(value)
+
+
+def _tell_apart(pools: list[Pool]) -> None:
+    """Lengthen a shared label by each setting that separates pools which it does not yet.
+
+    Between environments only parts count. Options follow presets there, and the policy the space.
+    """
+    settings = [{**pool.settings, "code": pool.code[:6] or "-"} for pool in pools]
+    for name, values in differences(settings).items():
+        anywhere = dashed(name) in KINDS and name != "policy"
+        clashes = [(pool.label, anywhere or pool.env) for pool in pools]
+        if len(set(zip(clashes, values, strict=True))) > len(set(clashes)):
+            for pool, value in zip(pools, values, strict=True):
+                if value != "-":
+                    pool.label += f" {describe(name, value)}"
+
+
+def _mark_edited_code(pools: Iterable[Pool]) -> None:
+    """Two labels that differ in an option would hide that a plugin changed between them."""
+    alike: dict[str, list[Pool]] = {}
+    for pool in pools:
+        parts = [pool.settings.get(key) for key in ("wrappers", *map(keyword, KINDS))]
+        if pool.code:
+            alike.setdefault(fingerprint([pool.env, parts]), []).append(pool)
+    for group in alike.values():
+        edited = len({pool.code for pool in group}) > 1
+        for pool in group:
+            mark = f" {describe('code', pool.code[:6])}"
+            if edited and mark not in pool.label:
+                pool.label += mark

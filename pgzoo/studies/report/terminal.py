@@ -1,0 +1,80 @@
+"""A study's tables in 80 columns."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from pgzoo.display.text import sparkline, table
+from pgzoo.studies.grid.cells import Skipped
+from pgzoo.studies.report.columns import AGAINST_LEADER, SCORES, SPEED, Sheet, sheet_of, title_of
+from pgzoo.studies.report.leaderboard import Findings, Ranking
+from pgzoo.studies.statistics import iqm_curve, is_near
+
+_MOST_ROWS = 30
+_MOST_LINES = 12
+_SHORT_HEADERS = {
+    "No update": "No\nupdate",
+    "Seeds solved": "Seeds\nsolved",
+    "Steps to solve": "in\nsteps",
+    "Seconds to solve": "in\nsecs",
+    "Steps/s": "Steps\na sec",
+    "P(beats leader)": "P(beats\nleader)",
+    "Mean less leader's": "Mean less\nleader's",
+}
+
+
+def show_findings(findings: Findings, width: int) -> Iterator[RenderableType]:
+    for ranking in findings.tables:
+        scores = sheet_of(ranking, SCORES)
+        if ranking.curves:
+            scores = [[*line, c] for line, c in zip(scores, _curves(ranking), strict=True)]
+        yield sheet_table(title_of(ranking), scores[: _MOST_ROWS + 1])
+        joined = sheet_of(ranking, (*SPEED, *AGAINST_LEADER))
+        apart = [sheet_of(ranking, SPEED), sheet_of(ranking, AGAINST_LEADER)]
+        for sheet in [joined] if _width(joined) <= width else apart:
+            if len(sheet[0]) > 1:
+                yield sheet_table("", sheet[: _MOST_ROWS + 1])
+        if len(ranking.rows) > _MOST_ROWS:
+            yield Text(f"The report has the other {len(ranking.rows) - _MOST_ROWS:,} cells.", "dim")
+        yield Text(f"{ranking.conclusion}\n".lstrip(), "bold")
+    yield from lines((f"Failed: {failure}" for failure in findings.failures), "red")
+    yield from show_skipped(findings.skipped)
+    yield from lines(findings.notes, "dim")
+
+
+def sheet_table(title: str, sheet: Sheet) -> Table:
+    """Only the labels are folded, so that no number is ever split or cut."""
+    headers, *rows = sheet
+    result = table(title, [_SHORT_HEADERS.get(header, header) for header in headers], rows)
+    result.padding = (0, 0, 0, 1)
+    for index, column in enumerate(result.columns):
+        column.no_wrap, column.justify = bool(index), "right" if index else "left"
+    return result
+
+
+def show_skipped(skipped: Iterable[Skipped]) -> Iterator[Text]:
+    return lines((f"Skipped {s.label} on {s.env}. {s.reason}" for s in skipped), "yellow")
+
+
+def lines(texts: Iterable[str], style: str) -> Iterator[Text]:
+    texts = list(texts)
+    yield from (Text(text, style) for text in texts[:_MOST_LINES])
+    if len(texts) > _MOST_LINES:
+        yield Text(f"There are {len(texts) - _MOST_LINES:,} more of these; --json has all.", style)
+
+
+def _width(sheet: Sheet) -> int:
+    return Console(width=1000).measure(sheet_table("", sheet[: _MOST_ROWS + 1])).maximum
+
+
+def _curves(ranking: Ranking) -> list[str]:
+    middles = {label: iqm_curve(curves) for label, (_, curves) in ranking.curves.items()}
+    everything = np.concatenate([*middles.values()] or [np.zeros(1)])
+    span = everything.min(), everything.max()
+    levels = [row.solved_at for row in ranking.rows if row.solved_at is not None]
+    scale = [*span, *(level for level in levels if is_near(level, *span))]
+    bars = {label: sparkline(middle.tolist(), 8, scale) for label, middle in middles.items()}
+    return ["Learning", *(bars.get(row.label, "") for row in ranking.rows)]

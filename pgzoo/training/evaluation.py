@@ -1,0 +1,107 @@
+"""Scores an agent on fresh episodes, leaving training's state and random streams untouched."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from statistics import fmean, stdev
+
+from pgzoo.base.seeds import Stream, derive_seed, own_streams
+from pgzoo.learning.agent import Agent, greedy, sampled
+from pgzoo.planning.plan import Plan
+from pgzoo.training.env_batches import make_batch
+from pgzoo.training.player import Player
+
+# Steps that cut episodes may take in all, for each episode that was asked for.
+_PATIENCE = 10_000
+_FEWEST_TRAINING_EPISODES = 20
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    returns: list[float]
+    """Undiscounted, in the environment's own units."""
+    note: str = ""
+    """Says so if episodes were cut at `--episode-cap`."""
+    cut_episodes: int = 0
+    no_update: bool = False
+    """Whether the agent was saved before its first update."""
+
+    @property
+    def eval_return(self) -> float:
+        return fmean(self.returns)
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """Student's 95% interval for the mean return, if there are two episodes or more."""
+        from scipy.special import stdtrit
+
+        count = len(self.returns)
+        if count < 2:
+            return None
+        reach = float(stdtrit(count - 1, 0.975)) * stdev(self.returns) / count**0.5
+        return self.eval_return - reach, self.eval_return + reach
+
+    def far_below(self, returns: Sequence[float]) -> bool:
+        """Whether other episodes did better by a quarter, and by more than luck explains."""
+        if len(returns) < _FEWEST_TRAINING_EPISODES or len(self.returns) < 2:
+            return False
+        ours, theirs = self.eval_return, fmean(returns)
+        luck = 2 * (stdev(returns) + stdev(self.returns) / len(self.returns) ** 0.5)
+        return theirs - ours > max(luck, abs(ours) / 4, abs(theirs) / 4)
+
+
+def score(
+    plan: Plan,
+    agent: Agent,
+    episodes: int,
+    sample: bool = False,
+    after_step: Callable[[], None] = lambda: None,
+) -> Evaluation:
+    """Plays fewer `episodes` if they keep reaching the cap, so that an endless task is quick."""
+    seed, cap = plan.options["seed"], plan.options["episode_cap"]
+    explorer = sampled if sample else greedy
+
+    def play(count: int, cap: int, most_cut: int) -> tuple[list[float], int]:
+        seeds = [derive_seed(seed, Stream.EVALUATION, index) for index in range(count)]
+        returns: list[float] = []
+        cut = 0
+        with (
+            own_streams(derive_seed(seed, Stream.EVALUATION)),
+            closing(make_batch(plan, seeds, cap)) as envs,
+            _in_eval_mode(agent),
+        ):
+            player = Player(envs, plan.env.name, agent.acting(explorer, agent.blank_memory(count)))
+            for _ in player.play(episodes):
+                after_step()
+                for episode in player.finished[len(returns) :]:
+                    returns.append(episode.total_reward)
+                    cut += episode.length == cap
+                if cut >= most_cut:
+                    break
+        return returns, cut
+
+    count, patience = min(episodes, plan.options["envs"]), episodes * _PATIENCE
+    most_cut = math.ceil(patience / cap)
+    if count > most_cut:
+        # So many environments are played side by side only while their episodes are short.
+        returns, cut = play(count, patience // count, 1)
+        if not cut:
+            return Evaluation(returns)
+    returns, cut = play(min(count, most_cut), cap, most_cut)
+    note = f"{cut} of {len(returns)} scored episodes were cut at {cap:,} steps (--episode-cap)."
+    if len(returns) < episodes:
+        note += f" The other {episodes - len(returns)} were left out, to save time."
+    return Evaluation(returns, note if cut else "", cut)
+
+
+@contextmanager
+def _in_eval_mode(agent: Agent) -> Iterator[None]:
+    """So that dropout is off, and batch normalisation learns nothing."""
+    modes = [(module, module.training) for module in agent.modules()]
+    agent.eval()
+    try:
+        yield
+    finally:
+        for module, training in modes:
+            module.training = training

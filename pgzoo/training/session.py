@@ -1,0 +1,248 @@
+"""Drives a runner from the first step to the result: metrics, evaluation, checkpoints, signals."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+from pgzoo import tags
+from pgzoo.base.errors import RunFailed, blame
+from pgzoo.base.seeds import own_streams
+from pgzoo.base.specs import PartSpec
+from pgzoo.learning.assembly import Assembly
+from pgzoo.parallel.signals import DeferredSignals, OutOfPatience
+from pgzoo.planning.plan import Plan
+from pgzoo.run_folder.events import (
+    Event,
+    Finished,
+    Listener,
+    Metrics,
+    Notice,
+    Progress,
+    Result,
+    Started,
+    StopTraining,
+)
+from pgzoo.run_folder.writer import RunWriter
+from pgzoo.training.evaluation import Evaluation, score
+from pgzoo.training.job import Job
+from pgzoo.training.runner import Runner
+from pgzoo.training.tally import Tally
+from pgzoo.training.trainer import Report
+
+_SECONDS_BETWEEN_PROGRESS = 0.1
+_MOST_TIME_SAVING = 0.03
+
+
+class Session:
+    writer: RunWriter
+
+    def __init__(self, plan: Plan, listeners: Sequence[Listener]) -> None:
+        self.plan, self.options = plan, plan.options
+        self.listeners = list(listeners)
+        self.job = Job(plan)
+        self.learner = self.job.learner
+        self.runner: Runner = Assembly(plan, self.learner.parts).part("runner", Runner)
+        self.tally = Tally()
+        self._window = 20 if plan.provides(tags.REPLAY) else 100
+        self._next_save = math.inf
+        self._signals = DeferredSignals()
+        self._listener_error: Exception | None = None
+
+    def run(self, open_writer: Callable[[Plan], RunWriter], saved: dict[str, Any]) -> Result:
+        """Train from a checkpoint's state, or from the start if `saved` is empty.
+
+        The folder is opened only once all else is ready, so that a refusal leaves none behind.
+        """
+        with ExitStack() as stack:
+            stack.enter_context(self.job.training())
+            stack.enter_context(own_streams())
+            with closing(self.runner):
+                inexact = self._start(saved)
+                self.listeners += [stack.enter_context(self._logger(s)) for s in self.plan.loggers]
+                self.writer = stack.enter_context(closing(open_writer(self.plan)))
+                with self._signals as signals:
+                    self._emit(
+                        Started(self.plan, self.learner.agent, self.writer.path, self.tally.steps)
+                    )
+                    if inexact:
+                        self._emit(Notice(f"This resume is inexact: {'; '.join(inexact)}."))
+                    self._train()
+                    self._raise_listener_error()
+                    if signals.received is not None:
+                        return self._finish(None, interrupted=True)
+            evaluation = self._evaluate()
+            self._advise(evaluation)
+            return self._finish(evaluation)
+
+    @contextmanager
+    def _logger(self, spec: PartSpec) -> Iterator[Listener]:
+        logger = Assembly(self.plan, self.learner.parts).build(spec)
+        blamed = partial(blame, RunFailed, f"The {spec.full_name} failed")
+
+        def listen(event: Event) -> None:
+            with blamed():
+                logger(event)
+
+        try:
+            yield listen
+        finally:
+            with blamed():
+                logger.close()
+
+    def _start(self, saved: dict[str, Any]) -> list[str]:
+        if saved:
+            self.learner.load_named_state(saved["learner"])
+            self.tally = Tally(**saved["tally"])
+        self.job.prepare(self._emit)
+        # The trainers' state may hold a replay buffer, which should not stay in memory twice.
+        inexact = self.runner.start(self.job, saved.pop("trainers", None))
+        self.plan, self.options = self.job.plan, self.job.plan.options
+        if saved.get("device", self.options["device"]) != self.options["device"]:
+            inexact.append(f"it began on {saved['device']}, which draws other random numbers")
+        saves_it = any(name.endswith("_extra_state") for name in saved.get("learner", ()))
+        if saved and self.job.fast.python_state and not saves_it:
+            inexact.append(f"{self.job.fast.python_state} is Python state, which was not saved")
+        return inexact
+
+    def _train(self) -> None:
+        tally, options, signals = self.tally, self.options, self._signals
+        first_step, next_progress = tally.steps, 0.0
+        self._next_save = time.monotonic() + options["checkpoint_every"]
+        while not self._over() and signals.received is None and self._listener_error is None:
+            next_row, next_evaluation = self._next("log_every"), self._next("eval_every")
+            self._count(self.runner.advance, min(next_row, next_evaluation))
+            if tally.steps >= min(next_row, next_evaluation):
+                self._log(evaluate=tally.steps >= next_evaluation)
+            if (now := time.monotonic()) >= next_progress:
+                next_progress = now + _SECONDS_BETWEEN_PROGRESS
+                self._emit(Progress(tally.steps, tally.seconds, tally.recent_return))
+            if now >= self._next_save and not self._over():
+                self._count(self.runner.pause)
+                self._save()
+        self._count(self.runner.pause)
+        signals.reached_safe_point()
+        if self._over() and tally.steps > tally.logged_steps:
+            self._log(evaluate=False)
+        self._emit(Progress(tally.steps, tally.seconds, tally.recent_return))
+        if tally.steps > first_step:
+            self._save()
+
+    def _over(self) -> bool:
+        return self.tally.stopped_early or self.tally.steps >= self.options["steps"]
+
+    def _next(self, interval_name: str) -> int:
+        """The next multiple of an interval, or a step that the run never reaches."""
+        interval: int = self.options[interval_name] or self.options["steps"] + 1
+        return (self.tally.logged_steps // interval + 1) * interval
+
+    def _count(self, work: Callable[..., Report], *arguments: object) -> None:
+        began = time.perf_counter()
+        report = work(*arguments)
+        self.tally.seconds += time.perf_counter() - began
+        self.tally.add(report, self._window, self.options["stop_at"])
+        for text in report.notices:
+            self._emit(Notice(text))
+
+    def _log(self, evaluate: bool) -> None:
+        scalars = self.runner.metrics()
+        if evaluate:
+            self._count(self.runner.pause)
+            if (evaluation := self._evaluate()) is not None:
+                scalars = scalars | {"eval_return": evaluation.eval_return}
+        row = self.tally.take_row()
+        row |= {name: value if math.isfinite(value) else None for name, value in scalars.items()}
+        self.writer.log(row, self.tally.seconds)
+        self._emit(Metrics(row))
+
+    def _evaluate(self) -> Evaluation | None:
+        if not self.options["eval_episodes"]:
+            return None
+        episodes, check = self.options["eval_episodes"], self._signals.check_patience
+        try:
+            evaluation = score(self.plan, self.learner.agent, episodes, after_step=check)
+        except OutOfPatience:
+            return None
+        if evaluation.note:
+            self._emit(Notice(evaluation.note))
+        self.writer.save_if_best(
+            evaluation.eval_return, self.tally.steps, self.learner.named_state()
+        )
+        return evaluation
+
+    def _advise(self, evaluation: Evaluation | None) -> None:
+        plan, tally = self.plan, self.tally
+        if not tally.updates:
+            waits = plan.provides(tags.WHOLE_EPISODES) and not tally.episodes
+            fix = ", or cut long episodes with --episode-cap" if waits else ""
+            self._emit(Notice(f"The run ended before its first update. Raise --steps{fix}."))
+        elif (
+            evaluation
+            and plan.provides(tags.STOCHASTIC_POLICY)
+            and evaluation.far_below(tally.recent)
+        ):
+            self._emit(
+                Notice(
+                    "Greedy actions score far below the sampled ones of training. The task may "
+                    "need a random policy: score that with pgzoo eval --sample."
+                )
+            )
+
+    def _save(self) -> None:
+        began = time.monotonic()
+        if not all(parameter.isfinite().all() for parameter in self.learner.parameters()):
+            raise RunFailed(
+                f"The {self.plan.parts['updater']} made the weights NaN or infinite by step "
+                f"{self.tally.steps:,}. Try a lower --lr."
+            )
+        state = {"learner": self.learner.named_state(), "tally": asdict(self.tally)}
+        self.writer.save(
+            state | {"device": self.options["device"], "trainers": self.runner.states()}
+        )
+        now, interval = time.monotonic(), self.options["checkpoint_every"]
+        self._next_save = now + (interval and max(interval, (now - began) / _MOST_TIME_SAVING))
+
+    def _finish(self, evaluation: Evaluation | None, interrupted: bool = False) -> Result:
+        plan, tally = self.plan, self.tally
+        result = Result(
+            algo=plan.algo,
+            env=plan.env.name,
+            parts=plan.part_names,
+            seed=self.options["seed"],
+            steps=tally.steps,
+            updates=tally.updates,
+            episodes=tally.episodes,
+            train_seconds=tally.seconds,
+            train_return=tally.recent_return,
+            eval_return=evaluation.eval_return if evaluation else None,
+            eval_returns=evaluation.returns if evaluation else [],
+            stopped_early=tally.stopped_early,
+            interrupted=interrupted,
+            weights_sha256=self.learner.weights_sha256(),
+            run_dir=self.writer.path,
+            cut_episodes=evaluation.cut_episodes if evaluation else 0,
+            no_update=not tally.updates,
+        )
+        if not interrupted:
+            self.writer.finish(result)
+        self._emit(Finished(result))
+        self._raise_listener_error()
+        return result
+
+    def _emit(self, event: Event) -> None:
+        with own_streams():  # a listener that draws random numbers must not change the run
+            for listener in self.listeners:
+                try:
+                    listener(event)
+                except StopTraining:
+                    self.tally.stopped_early = True
+                except Exception as error:
+                    self._listener_error = self._listener_error or error
+
+    def _raise_listener_error(self) -> None:
+        """It was held back until the run had been saved."""
+        if self._listener_error is not None:
+            raise self._listener_error
