@@ -1,4 +1,4 @@
-from . import tags as tags
+from . import shared_options as shared_options, tags as tags
 from .authoring.checks.api import check as check, check_env as check_env
 from .base.errors import PgzooError as PgzooError, Refused as Refused, RunFailed as RunFailed
 from .base.extras import require_extra as require_extra
@@ -7,6 +7,7 @@ from .base.options import Option as Option
 from .base.specs import PartSpec as PartSpec, Recipe as Recipe
 from .base.tensors import quick_view as quick_view, take_rows as take_rows
 from .compiler.layers import linear as linear, tanh as tanh
+from .compiler.recorder import can_skip as can_skip
 from .discovery.hookspecs import hookimpl as hookimpl
 from .discovery.registration import register as register, register_recipe as register_recipe
 from .envs.batch import EnvBatch as EnvBatch
@@ -14,6 +15,7 @@ from .envs.family import EnvFamily as EnvFamily
 from .inference.api import evaluate as evaluate, export as export, load as load
 from .learning.agent import Agent as Agent
 from .learning.optimizer import MakeOptimizer as MakeOptimizer, Optimizer as Optimizer
+from .learning.replay_ring import ReplayRing as ReplayRing
 from .parallel.launch import rank_count as rank_count
 from .parallel.processes import Channel as Channel, WorkerPool as WorkerPool
 from .parallel.ranks import Ranks as Ranks, all_ranks as all_ranks
@@ -26,7 +28,13 @@ from .parts.batches import (
     discounted_sum as discounted_sum,
 )
 from .parts.credit import assign_credit as assign_credit
-from .parts.distribution import Distribution as Distribution
+from .parts.critics import Critics as Critics
+from .parts.distribution import (
+    Distribution as Distribution,
+    Reparameterised as Reparameterised,
+    rsample_with_log_prob as rsample_with_log_prob,
+)
+from .parts.epochs import EpochUpdater as EpochUpdater
 from .parts.kinds import (
     Advantage as Advantage,
     Baseline as Baseline,
@@ -36,10 +44,22 @@ from .parts.kinds import (
     MinibatchUpdater as MinibatchUpdater,
     Network as Network,
     Policy as Policy,
+    Reward as Reward,
+    Schedule as Schedule,
     Trunk as Trunk,
     Updater as Updater,
+    UpdateRule as UpdateRule,
+    WeightLayout as WeightLayout,
 )
+from .parts.modes import evaluating as evaluating
 from .parts.observations import ObservationLayout as ObservationLayout, image_axes as image_axes
+from .parts.on_policy import (
+    diagnose_policy as diagnose_policy,
+    entropy_bonus as entropy_bonus,
+    explained_variance as explained_variance,
+    sampled_kl as sampled_kl,
+    standardized as standardized,
+)
 from .parts.spaces import Spaces as Spaces
 from .parts.targets import TargetSync as TargetSync
 from .planning.plan import Plan as Plan

@@ -12,9 +12,8 @@ from pgzoo.cli import cli
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
+def quiet_machine():
     torch.set_num_threads(1)
-    os.environ["PGZOO_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
     os.environ["OMP_NUM_THREADS"] = "1"
     os.environ["SDL_VIDEODRIVER"] = os.environ["SDL_AUDIODRIVER"] = "dummy"
     os.environ.pop("PGZOO_TRACEBACK", None)

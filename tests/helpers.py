@@ -3,9 +3,9 @@ from pathlib import Path
 
 import torch
 
-from pgzoo import Job, Rollout, Trainer, train
+from pgzoo import Job, Notice, Rollout, Trainer, train
 from pgzoo.discovery.registry import Registry
-from pgzoo.planning.plan import make_plan
+from pgzoo.planning.planner import make_plan
 from pgzoo.planning.request import Request
 
 ENV_FILE = Path(__file__).with_name("tiny_envs.py")
@@ -19,8 +19,11 @@ def plan_for(algo="a2c", env=None, **settings):
     return make_plan(Request({"algo": algo, "env": env, "preset": "none", **settings}))
 
 
-def trainer_for(algo="a2c", env=None, **settings):
-    return Trainer(Job(plan_for(algo, env, **settings)))
+def trainer_for(algo="a2c", env=None, prepared=False, **settings):
+    job = Job(plan_for(algo, env, **settings))
+    if prepared:
+        job.prepare(lambda event: None)
+    return Trainer(job)
 
 
 def quick(algo="a2c", env=None, **settings):
@@ -63,3 +66,7 @@ def wait_until(condition, seconds=60):
 
 def metric_rows(run):
     return Path(run, "metrics.jsonl").read_text().splitlines()
+
+
+def notices_in(events):
+    return [event.text for event in events if isinstance(event, Notice)]

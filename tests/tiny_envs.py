@@ -119,6 +119,13 @@ class Faulty(Counter):
                 ctypes.CDLL(None).printf(b"noise from C\n")
             case "stall":
                 time.sleep(600)
+            case "deadlock":  # in C, with Python's lock held
+                Path("deadlocked").touch()
+                mutex = ctypes.create_string_buffer(64)
+                for _ in range(2):
+                    ctypes.PyDLL(None).pthread_mutex_lock(mutex)
+            case "segfault":
+                ctypes.string_at(0)
             case "terminate":
                 os.kill(os.getpid(), signal.SIGTERM)
             case "die":

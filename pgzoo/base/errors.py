@@ -5,7 +5,11 @@ import sysconfig
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
+
+USER_FILES = "pgzoo.discovery.user_files."
+"""How the module of each file that the user names begins."""
 
 
 class PgzooError(Exception):
@@ -36,14 +40,35 @@ class RunFailed(PgzooError, RuntimeError):
 
 def is_installed(file: str) -> bool:
     """Whether a source file is Python's, a library's or pgzoo's, and so not the user's own."""
-    installed = (*sysconfig.get_paths().values(), f"{Path(__file__).parents[1]}{os.sep}", "<")
-    return file.startswith(tuple(path for path in installed if path != sysconfig.get_path("data")))
+    return file.startswith(_installed_folders())
+
+
+@cache
+def _installed_folders() -> tuple[str, ...]:
+    folders = [path for name, path in sysconfig.get_paths().items() if name != "data"]
+    return (*folders, f"{Path(__file__).parents[1]}{os.sep}", "<")
+
+
+def package_of(module: object) -> str:
+    name = str(module)
+    return name if name.startswith(USER_FILES) else name.partition(".")[0]
+
+
+def is_built_in(module: object) -> bool:
+    return package_of(module) in ("pgzoo", "pgzoo_plugins")
 
 
 def describe(error: BaseException) -> str:
     """An exception in one line, with the place in the user's own code where there is one."""
     frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if not is_installed(frame.filename)]
+    modules = [
+        frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(error.__traceback__)
+    ]
+    own = [
+        frame
+        for frame, module in zip(frames, modules, strict=True)
+        if not (is_installed(frame.filename) or is_built_in(module))
+    ]
     place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
     first_line = str(error).strip().partition("\n")[0]
     return f"{type(error).__name__}{': ' if first_line else ''}{first_line}{place}"

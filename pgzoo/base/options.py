@@ -29,13 +29,23 @@ _BOUNDS = {
 }
 
 
+class Annealed(str):
+    """`START:END`. It is text, so that it is stored as it was typed."""
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        start, end = map(float, self.split(":"))
+        return start, end
+
+
 @dataclass(frozen=True)
 class Option:
     """A setting of a part or of the run.
 
     `type` is `int`, `float`, `bool`, `str`, or `tuple` for whole numbers such as layer widths.
     An option whose default is None also takes `none`. `search` is the range that `pgzoo tune`
-    tries.
+    tries. A `schedulable` float also takes `START:END`, and its part then gets a tensor of one
+    number, which changes in place as the run goes on.
     """
 
     name: str
@@ -49,6 +59,7 @@ class Option:
     below: float | None = None
     choices: tuple[str, ...] = ()
     search: tuple[float, float] | None = None
+    schedulable: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "name", keyword(self.name))
@@ -56,6 +67,8 @@ class Option:
             raise ValueError(f"'{self.name}' cannot name an option: use letters, digits and '_'")
         if self.type not in _EXPECTED:
             raise TypeError(f"the type of {self.flag} must be int, float, bool, str or tuple")
+        if self.schedulable and self.type is not float:
+            raise TypeError(f"{self.flag} can be schedulable only if its type is float")
         try:
             object.__setattr__(self, "default", self.parse(self.default))
         except Refused as error:
@@ -77,6 +90,8 @@ class Option:
             return None
         if self.choices:
             return match(value, self.choices, self.flag)
+        if self.type in (int, float) and str(value).count(":") == 1:
+            return self._annealed(str(value))
         try:
             return self._convert(value)
         except (ValueError, KeyError, ArithmeticError):
@@ -84,6 +99,18 @@ class Option:
             listed = self.type is not tuple and "," in str(value)
             hint = " Only --vary, in pgzoo compare, takes a list." if listed else ""
             raise Refused(f"{self.flag} must be {expected}, not '{show(value)}'.{hint}") from None
+
+    def _annealed(self, text: str) -> Annealed:
+        if not self.schedulable:
+            rates = " Rates follow --lr-schedule." if self.name.split("_")[-1] == "lr" else ""
+            raise Refused(
+                f"{self.flag} cannot be scheduled, so it takes one number, not '{text}'.{rates}"
+            )
+        try:
+            return Annealed(":".join(str(self._number(end)) for end in text.split(":")))
+        except ValueError:
+            expected = f"a number {self.allowed}".strip()
+            raise Refused(f"Each end of {self.flag} {text} must be {expected}.") from None
 
     def _bounds(self) -> dict[str, float]:
         return {name: getattr(self, name) for name in _BOUNDS if getattr(self, name) is not None}

@@ -7,6 +7,8 @@ from pgzoo.base.specs import KINDS
 # fmt: off
 ACTION_MASKS = Option("action_masks", bool, True,
                       "Take only legal actions, if the environment gives a mask of them.")
+ROBUST_SCALING = Option("robust_scaling", bool, True,
+                        "Keep rare huge values out of the scaling, and float64 observations exact.")
 RUN_OPTIONS = (
     Option("steps", int, 100_000, "Environment steps in all.", at_least=1, at_most=10**12),
     Option("stop_at", float, None,
@@ -24,18 +26,18 @@ RUN_OPTIONS = (
            "an episode at this length.", at_least=1, at_most=10_000_000),
     Option("gamma", float, 0.99, "Discount factor.", at_least=0, at_most=1, search=(0.9, 0.999)),
     Option("lr", float, 1e-3, "Learning rate of the policy.", above=0, search=(1e-4, 3e-2)),
-    Option("lr_schedule", str, "linear", "Whether learning rates fall to 0 over the run.",
-           choices=("linear", "constant")),
-    Option("optimizer", str, "adam", "Update rule.", choices=("adam", "rmsprop", "sgd")),
+    Option("lr_schedule", str, None,
+           "constant, or the schedule by which learning rates fall to 0; by default, --schedule."),
     Option("max_grad_norm", float, 1.0, "Clip the gradient to this norm; 0 does not clip.",
            at_least=0),
     Option("scale_observations", bool, True,
            "Standardise observations by their running mean and deviation."),
     Option("scale_rewards", bool, True,
            "Divide rewards by the running magnitude of the discounted return."),
+    ROBUST_SCALING,
     Option("clip_rewards", bool, False, "Learn from each reward's sign, as is usual for Atari."),
     ACTION_MASKS,
-    Option("compile", str, "auto", "Compile the update; auto does so for long runs.",
+    Option("compile", str, "auto", "Run steps as native code; auto does so wherever it can.",
            choices=("auto", "on", "off")),
     Option("trace", bool, True,
            "Record each step once and repeat its tensor calls. Turn it off to debug a part."),
@@ -69,6 +71,6 @@ RESERVED_NAMES = {
     *("config", "out", "json", "help", "callbacks", "progress"),
     *("plan", "observations", "actions", "make_optimizer", "spaces", "seeds"),
     *("vary", "variant", "variants", "label", "cores", "dry_run", "solved_at", "trials", "search"),
-    *("cluster", "cluster_wait", "executor"),
+    *("cluster", "cluster_wait", "stall_timeout", "executor"),
     *("run", "checkpoint", "batches", "reference_batches", "fit_updates"),
 }

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import torch
 
+NATIVE_GENERATOR = torch.zeros((), dtype=torch.int64)
+"""The state from which native code draws, since it cannot call torch's generator."""
 _gpus_in_use: list[str] = []
 
 
@@ -45,6 +47,7 @@ class GlobalGenerators:
         torch.default_generator.manual_seed(derive_seed(seed, 0))
         for name in _gpus_in_use:
             torch.get_device_module(name).manual_seed(derive_seed(seed, 3))
+        NATIVE_GENERATOR.fill_(derive_seed(seed, 4) << 31 ^ derive_seed(seed, 5))
         np.random.seed(derive_seed(seed, 1))
         random.seed(derive_seed(seed, 2))
 
@@ -54,6 +57,7 @@ class GlobalGenerators:
         return {
             "torch": torch.get_rng_state(),
             **{name: torch.get_device_module(name).get_rng_state() for name in _gpus_in_use},
+            "native": int(NATIVE_GENERATOR),
             "numpy": np.random.get_state(legacy=False),
             "python": [version, np.array(words), spare],
         }
@@ -64,6 +68,7 @@ class GlobalGenerators:
         torch.set_rng_state(state["torch"])
         for name in state.keys() & _gpus_in_use:
             torch.get_device_module(name).set_rng_state(state[name])
+        NATIVE_GENERATOR.fill_(state.get("native", int(NATIVE_GENERATOR)))
         np.random.set_state(state["numpy"])
         random.setstate((version, tuple(words.tolist()), spare))
 

@@ -19,6 +19,9 @@ KINDS = {
     "feed": "feeds",
     "runner": "runners",
     "network": "networks",
+    "optimizer": "optimizers",
+    "schedule": "schedules",
+    "reward": "rewards",
 }
 
 # Loggers, and what supplies environments, are declared like parts, but are no part of a mix.
@@ -31,7 +34,16 @@ ALL_KINDS = {
 }
 
 # Every run has these. Another kind takes part only when a chosen part `uses` it.
-ESSENTIAL_KINDS = ("policy", "updater", "explorer", "feed", "runner", "network")
+ESSENTIAL_KINDS = (
+    "policy",
+    "updater",
+    "explorer",
+    "feed",
+    "runner",
+    "network",
+    "optimizer",
+    "schedule",
+)
 
 
 @dataclass(frozen=True)

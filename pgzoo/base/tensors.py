@@ -1,5 +1,6 @@
 """Where a learner's tensors live. Environments and their rollouts stay on the CPU."""
 
+import mmap
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -11,10 +12,17 @@ from torch import Tensor, nn
 
 from pgzoo.base.torch_private import tree_leaves
 
+_BLOCK = 2**24  # bytes
+
 
 def quick_view(tensor: Tensor) -> Any:
     """The tensor as a NumPy array where it can be one, which is quicker with a few numbers."""
     return tensor.numpy() if tensor.is_cpu else tensor
+
+
+def one_number(tensor: Tensor) -> Any:
+    """The quickest thing through which to read and write a scalar tensor, as `[()]`."""
+    return tensor.numpy().data if tensor.is_cpu else tensor
 
 
 def take_rows(pairs: Sequence[tuple[Any, Any]], picks: NDArray[Any]) -> None:
@@ -66,3 +74,13 @@ def lay_flat(parameters: Iterable[Tensor]) -> Tensor:
     for parameter, piece in zip(parameters, pieces, strict=True):
         parameter.data = piece.view_as(parameter)
     return flat
+
+
+def copy_stored(target: Tensor, stored: NDArray[Any]) -> None:
+    """Into the first rows. A checkpoint's large arrays map its file, and are let go as they pass."""
+    rows = max(1, _BLOCK * len(stored) // max(1, stored.nbytes))
+    for start in range(0, len(stored), rows):
+        block = torch.from_numpy(stored[start : start + rows].copy())
+        target[start : start + len(block)] = block
+        if isinstance(stored.base, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+            stored.base.madvise(mmap.MADV_DONTNEED)

@@ -1,15 +1,14 @@
 """Every private torch API that pgzoo uses. Check this file against each new torch release."""
 
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map
+from torch.utils._pytree import tree_leaves
 
-__all__ = ["inference_mode", "tree_leaves", "tree_map"]
+__all__ = ["inference_mode", "tree_leaves"]
 
 # `torch.inference_mode` without its Python wrapper, which costs as much as three small kernels.
 inference_mode = torch._C._InferenceMode
@@ -44,24 +43,3 @@ class OperatorHook(TorchDispatchMode):
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
         return self._handle(func, args, kwargs or {})
-
-
-def compile_package(module: nn.Module, inputs: Sequence[Tensor], threads: int, path: Path) -> None:
-    """Compile `module(*inputs)`, which may change its inputs in place, with AOTInductor."""
-    from torch._inductor import aoti_compile_and_package
-
-    settings: Mapping[str, object] = {
-        "cpp.threads": threads,
-        "fallback_random": True,  # torch's own generator, which checkpoints save
-        # These probes and precompiled headers take longer than the one compilation that follows.
-        "cpp.vec_isa_ok": True,
-        "cpp_cache_precompile_headers": False,
-        "aot_inductor.precompile_headers": False,
-    }
-    program = torch.export.export(module, tuple(inputs), strict=False)
-    aoti_compile_and_package(program, package_path=str(path), inductor_configs=dict(settings))
-
-
-def load_package(path: Path) -> Callable[[list[Tensor]], list[Tensor]]:
-    """The public loader imports the whole compiler, and unflattens its arguments at each call."""
-    return torch._C._aoti.AOTIModelPackageLoader(str(path), "model", True, 1, -1).run

@@ -1,5 +1,6 @@
 """The `pgzoo` command. Its modules import torch and gymnasium only when a command needs them."""
 
+import faulthandler
 import io
 import os
 import signal
@@ -17,15 +18,16 @@ from pgzoo.cli.saved import eval_command, export_command
 from pgzoo.cli.studies import compare_command, gradients_command, report_command, tune_command
 from pgzoo.discovery.registry import DISABLE_VARIABLE
 from pgzoo.display.text import say
+from pgzoo.parallel import signals
 from pgzoo.parallel.launch import rank_count
 
 
 class _Terminated(KeyboardInterrupt):
-    """SIGTERM. A `SystemExit` would be blamed on the plugin or environment that it lands in."""
+    """SIGTERM or SIGHUP. A `SystemExit` would be blamed on the plugin or environment that it lands in."""
 
 
 def _terminate(number: int, frame: object) -> None:
-    raise _Terminated
+    raise KeyboardInterrupt if number == signal.SIGINT else _Terminated(number)
 
 
 class _Group(click.Group):
@@ -44,7 +46,7 @@ class _Group(click.Group):
             ctx.exit(1)
         except KeyboardInterrupt as interrupt:
             ctx.exit(
-                128 + (signal.SIGTERM if isinstance(interrupt, _Terminated) else signal.SIGINT)
+                128 + (interrupt.args[0] if isinstance(interrupt, _Terminated) else signal.SIGINT)
             )
 
 
@@ -96,8 +98,8 @@ cli.add_command(check_command)
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    signal.signal(signal.SIGTERM, _terminate)
+    signals.handle(_terminate)
+    faulthandler.enable()  # a simulator that crashes then shows where
     for stream in (sys.stdout, sys.stderr):
         # A pipe on Windows has a code page, which lacks the mathematics and most names.
         if isinstance(stream, io.TextIOWrapper):

@@ -22,6 +22,7 @@ from pgzoo.cli.common import (
 )
 from pgzoo.discovery.registry import Registry
 from pgzoo.display.text import console, say, table
+from pgzoo.parallel import watchdog
 
 _STYLES = {"pass": "green", "warn": "yellow", "skip": "dim", "fail": "bold red"}
 
@@ -50,7 +51,7 @@ def check_command(as_json: bool, **arguments: Any) -> None:
     With no NAME: the parts of the --plugin files, or else all parts.
     """
     reports = []
-    with guarded_stdout(as_json):
+    with guarded_stdout(as_json), watchdog.guarding():
         for report in _reports(**arguments):
             reports.append(report)
             if not as_json:

@@ -13,7 +13,7 @@ from pgzoo.base.run_options import RUN_OPTIONS
 from pgzoo.base.specs import KINDS
 from pgzoo.cli.common import guarded_stdout
 from pgzoo.planning.config import normalise
-from pgzoo.planning.mix import ACTION_TAGS
+from pgzoo.planning.mix import ACTION_TAGS, stacked
 from pgzoo.planning.request import Request
 
 _METAVARS = {int: "N", float: "X", str: "TEXT", tuple: "N,N"}
@@ -27,7 +27,10 @@ class CommandWithOptions(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         # Plugins and config files decide which flags exist, so they are read in a first pass.
-        kinds = [click.Option([flag(kind)], metavar="NAME", hidden=True) for kind in KINDS]
+        kinds = [
+            click.Option([flag(kind)], metavar="NAME", hidden=True, multiple=kind == "reward")
+            for kind in KINDS
+        ]
         ctx.meta["flags"] = kinds
         first_pass = self.make_parser(ctx)
         first_pass.ignore_unknown_options = True
@@ -67,9 +70,10 @@ class CommandWithOptions(click.Command):
             for mix in mixes:
                 for part in (*mix.parts().values(), *mix.loggers):
                     sections[f"Options of the {part}"] = part.options
-        for kind, name in request.direct.parts(registry).items():
-            part = registry.part(kind, name)
-            sections[f"Options of the {part}"] = part.options
+        for kind, given in request.direct.parts(registry).items():
+            for name in stacked(given) if kind == "reward" else [given]:
+                part = registry.part(kind, name)
+                sections[f"Options of the {part}"] = part.options
         for title, options in sections.items():
             if options:
                 with formatter.section(title):
@@ -93,6 +97,9 @@ def _help_row(option: Option, defaults: dict[str, Any]) -> tuple[str, str]:
     if option.type is bool:
         usage = f"--[no-]{dashed(option.name)}"
     else:
-        usage = f"{option.flag} {'|'.join(option.choices) or _METAVARS[option.type]}"
+        usage = (
+            f"{option.flag} {'|'.join(option.choices) or _METAVARS[option.type]}"
+            + "[:X]" * option.schedulable
+        )
     default = defaults.get(option.name, option.default)
     return usage, option.help if default is None else f"{option.help}  [{show(default)}]"

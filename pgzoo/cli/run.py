@@ -20,11 +20,13 @@ from pgzoo.cli.common import (
 )
 from pgzoo.cli.option_flags import CommandWithOptions
 from pgzoo.display.text import NO_UPDATE, console, cut_mark, number, say, table
+from pgzoo.parallel import watchdog
 from pgzoo.parallel.launch import rank_count
+from pgzoo.planning.mix import LR_SCHEDULE
 from pgzoo.planning.request import Request
 from pgzoo.run_folder.events import Event, Finished, Listener, Result, Started
 
-_HEADLINE_OPTIONS = ("steps", "envs", "seed", "gamma", "lr", "optimizer")
+_HEADLINE_OPTIONS = ("steps", "envs", "seed", "gamma", "lr", "lr_schedule")
 
 
 @click.command("run", cls=CommandWithOptions)
@@ -54,7 +56,7 @@ def run_command(out: str | None, as_json: bool, **settings: Any) -> None:
 @click.argument("run")
 @click.option("--steps", metavar="TOTAL", help="Train on to this many steps in all.")
 @click.option(
-    "--compile", metavar="auto|on|off", help="A change alters the last bits.  [as before]"
+    "--compile", metavar="auto|on|off", help="A change alters the random draws.  [as before]"
 )
 @click.option("--device", metavar="auto|cpu|cuda|mps", help="Where to go on.  [as before]")
 @checkpoint_flag
@@ -81,7 +83,7 @@ def _reporting(as_json: bool) -> Iterator[Listener]:
             results.append(event.result)
 
     try:
-        with guarded_stdout(as_json):
+        with guarded_stdout(as_json), watchdog.guarding():
             yield listen
     finally:
         for result in results[-1:]:
@@ -99,7 +101,9 @@ def _print_start(event: Started, as_json: bool) -> None:
 
     if not as_json:
         rows = [
-            (k, part.name, settings(o.name for o in part.options)) for k, part in plan.parts.items()
+            (part.kind, part.name, settings(o.name for o in part.options))
+            for key, part in plan.parts.items()
+            if key != LR_SCHEDULE
         ]
         rows.append(("run", "", settings(_HEADLINE_OPTIONS)))
         console().print(table(f"{plan.algo} on {plan.env.name}", ["Kind", "Part", "Options"], rows))

@@ -14,6 +14,7 @@ from pgzoo.cli.common import (
     print_json,
 )
 from pgzoo.display.text import NO_UPDATE, console, cut_mark, number, say, table
+from pgzoo.parallel import watchdog
 
 
 @click.command("eval")
@@ -30,7 +31,7 @@ from pgzoo.display.text import NO_UPDATE, console, cut_mark, number, say, table
 @json_flag
 def eval_command(as_json: bool, **arguments: Any) -> None:
     """Score a saved agent on fresh episodes."""
-    with guarded_stdout(as_json):
+    with guarded_stdout(as_json), watchdog.guarding():
         from pgzoo.inference.api import evaluate
 
         evaluation = evaluate(**arguments)

@@ -5,6 +5,7 @@ import gc
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -32,6 +33,9 @@ if TYPE_CHECKING:
 _preset_flag = click.option("--preset", metavar="NAME", help="auto, none or paper.  [auto]")
 _config_flag = click.option("--config", metavar="FILE.toml", help="Read settings. Flags win.")
 _cores_flag = click.option("--cores", metavar="N", help="Cores to fill.  [all]")
+_stall_flag = click.option(
+    "--stall-timeout", metavar="SECONDS", help="Fail a run that takes no step for so long.  [600]"
+)
 _cluster_flag = click.option(
     "--cluster", metavar="ADDRESS", help="Send the runs to this Dask scheduler.  [this machine]"
 )
@@ -63,6 +67,7 @@ class _CommandWithLists(CommandWithOptions):
     def request(self, settings: dict[str, Any]) -> Request:
         """The help follows the first of each list."""
         firsts = {k: as_list(v)[:1] if k in LISTABLE else v for k, v in settings.items()}
+        firsts |= {"reward": as_list(firsts["reward"][0])[:1]} if "reward" in firsts else {}
         return Design(firsts).request
 
 
@@ -76,6 +81,7 @@ class _CommandWithLists(CommandWithOptions):
 @plugin_flag
 @_solved_flag
 @_cores_flag
+@_stall_flag
 @_cluster_flag
 @_cluster_wait_flag
 @_study_flag
@@ -128,6 +134,7 @@ def report_command(folders: tuple[str, ...], as_json: bool, **arguments: Any) ->
 @_config_flag
 @plugin_flag
 @_cores_flag
+@_stall_flag
 @_cluster_flag
 @_cluster_wait_flag
 @_study_flag
@@ -143,7 +150,9 @@ def tune_command(as_json: bool, **settings: Any) -> None:
         tuned = tune(**_given(settings), progress=True)
     _print(tuned, as_json)
     _conclude(tuned.findings)
-    say(f"To train with the winner: pgzoo run --config {quoted(tuned.config)}")
+    shown = tuned.findings.rankings[0].winner
+    verdict = f"The {tuned.leader} settings {'win' if shown else 'lead, but that may be luck'}"
+    say(f"{verdict}. To train with them: pgzoo run --config {quoted(tuned.config)}")
 
 
 @click.command("gradients", cls=_CommandWithLists)
@@ -176,6 +185,9 @@ def gradients_command(as_json: bool, **settings: Any) -> None:
 
 def _given(settings: dict[str, Any]) -> dict[str, Any]:
     report_broken_plugins(click.get_current_context().meta["request"].registry)
+    # Each --reward lists the choices for one place in the stack.
+    stacks = ["+".join(each) for each in product(*map(as_list, settings["reward"])) if each]
+    settings = settings | {"reward": stacks or None}
     return {key: value for key, value in settings.items() if value not in (None, ())}
 
 

@@ -16,11 +16,18 @@ from torch import Tensor
 
 from pgzoo.base.errors import describe
 from pgzoo.base.seeds import own_streams
-from pgzoo.base.tensors import quick_view, whole
+from pgzoo.base.tensors import quick_view
+from pgzoo.compiler.agreement import outcome_of, storages_of
 from pgzoo.compiler.assumptions import Assumptions, Ran
 from pgzoo.compiler.program import NotCompilable, Program
-from pgzoo.compiler.python_state import first_change, left_as_found, reach, readable, tensors_in
-from pgzoo.compiler.recorder import Step, record, storage_of
+from pgzoo.compiler.python_state import (
+    first_change,
+    reach,
+    readable,
+    state_of,
+    tensors_in,
+)
+from pgzoo.compiler.recorder import Step, record
 from pgzoo.compiler.steps import RecordedStep
 
 Result = TypeVar("Result")
@@ -29,14 +36,17 @@ _OUTSIDE_WORLD = {"_io", "io", "time", "datetime", "_socket", "_random", "_queue
 
 
 def capture(
-    name: str, step: Step, root: object, make_arguments: Callable[[], Sequence[Tensor]]
+    name: str,
+    step: Step,
+    root: object,
+    make_arguments: Callable[[], Sequence[Tensor]],
 ) -> tuple[Program, Assumptions]:
     """`step` is really run, so its state under `root` must be a copy that can be spoiled."""
     with _explained(name), own_streams(0):
         arguments = make_arguments()
         with _python_left_alone(root):
             step(*arguments)
-        program = record(step, make_arguments(), tensors_in(reach(root)))
+        program = record(step, make_arguments(), state_of(root))
         ran = _compare(program, step, root, make_arguments())
         return program, Assumptions(root, ran)
 
@@ -61,14 +71,12 @@ def _explained(name: str) -> Iterator[None]:
 
 def _compare(program: Program, step: Step, root: object, arguments: Sequence[Tensor]) -> Ran:
     """On other data, the record must leave the same bits as the step itself."""
-    # Each storage once: all of an optimizer's weights are views of one.
-    state = [*{storage_of(t): whole(t) for t in tensors_in(reach(root)).values()}.values()]
-    traced = RecordedStep(program, root)
-    with left_as_found(state):
-        traced(*map(quick_view, arguments))
-        ours = [tensor.clone() for tensor in (*traced.outputs.values(), *state)]
+    traced = RecordedStep(program, state_of(root))
+    traced.take([*map(quick_view, arguments)])
+    ours = outcome_of(lambda: traced.run() or traced.outputs, root)
+    storages = storages_of(root)
     with _python_left_alone(root), _no_outside_calls() as ran:
-        theirs = (*step(*arguments).values(), *state)
+        theirs = (*storages, *step(*arguments).values())
     for one, other in zip(ours, theirs, strict=True):
         if not torch.equal(one.nan_to_num(), other.nan_to_num()):
             raise NotCompilable("it does something different each time")

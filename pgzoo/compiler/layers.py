@@ -62,11 +62,10 @@ def _wide_product(features: Tensor, weight: Tensor, bias: Tensor | None, precisi
     return output if bias is None else output.add_(bias)
 
 
-# As an operator it is opaque to the compiler, which would take oneDNN's weight for a constant.
+# As an operator it is one call in a record, whichever kernel runs it.
 _library: Any = torch.library.Library("pgzoo", "DEF")  # type: ignore[no-untyped-call]
 _library.define("wide_product(Tensor x, Tensor weight, Tensor? bias, str precision) -> Tensor")
 _library.impl("wide_product", _wide_product, "CPU")
-_library.impl("wide_product", lambda x, weight, *_: x.new_empty(len(x), len(weight)), "Meta")
 
 
 def tanh(values: Tensor) -> Tensor:

@@ -1,15 +1,14 @@
-"""A recorded step: plain data, so that it can be compared, hashed and sent to another process."""
+"""A recorded step: plain data, so that it can be sent to another process."""
 
-import hashlib
+import copyreg
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-
-from pgzoo.base.torch_private import tree_leaves, tree_map
 
 
 class NotCompilable(Exception):
@@ -52,7 +51,7 @@ class Call(NamedTuple):
 
     @property
     def operator(self) -> Any:
-        return operator.attrgetter(self.name)(torch.ops)
+        return _operator(self.name)
 
 
 class Input(NamedTuple):
@@ -69,14 +68,8 @@ class Program:
     """The arguments come first."""
     calls: list[Call] = field(default_factory=list)
     outputs: dict[str, Slot] = field(default_factory=dict)
-    output_layouts: list[Layout] = field(default_factory=list)
     numbers: list[float] = field(default_factory=list)
     """Python floats such as γ and τ. They are inputs too, so that a sweep compiles only once."""
-
-    def digest(self) -> str:
-        """Covers all that compiled code depends on."""
-        layouts = [each.layout for each in self.inputs]
-        return hashlib.sha256(repr((layouts, self.calls, self.outputs)).encode()).hexdigest()
 
     def interpret(
         self, inputs: Sequence[Tensor], numbers: Tensor, perform: Callable[[Call], Any]
@@ -89,12 +82,36 @@ class Program:
             return values[item.kind][item.index] if isinstance(item, Slot) else item
 
         for call in self.calls:
-            bound = call._replace(
-                args=tree_map(fetch, call.args), kwargs=tree_map(fetch, call.kwargs)
-            )
+            bound = call._replace(args=mapped(fetch, call.args), kwargs=mapped(fetch, call.kwargs))
             results += tensors_among(perform(bound))
         return [fetch(slot) for slot in self.outputs.values()]
 
 
+@cache
+def _operator(name: str) -> Any:
+    return operator.attrgetter(name)(torch.ops)
+
+
+def mapped(function: Callable[[Any], Any], nest: Any) -> Any:
+    """With `function` applied to all that is no list, tuple or dict. torch's own takes longer."""
+    if isinstance(nest, dict):
+        return {key: mapped(function, item) for key, item in nest.items()}
+    if isinstance(nest, list | tuple):
+        items = [mapped(function, item) for item in nest]
+        return items if isinstance(nest, list) else tuple(items)
+    return function(nest)
+
+
 def tensors_among(nest: object) -> list[Tensor]:
-    return [leaf for leaf in tree_leaves(nest) if isinstance(leaf, Tensor)]
+    if isinstance(nest, dict | list | tuple):
+        items = nest.values() if isinstance(nest, dict) else nest
+        return [tensor for item in items for tensor in tensors_among(item)]
+    return [nest] if isinstance(nest, Tensor) else []
+
+
+def _torch_constant(name: str) -> Any:
+    return getattr(torch, name.removeprefix("torch."))
+
+
+# By themselves these pickle under the name of whichever module happens to have imported torch.
+copyreg.pickle(torch.memory_format, lambda each: (_torch_constant, (str(each),)))

@@ -1,7 +1,7 @@
 """Everything that a step can reach from Python: its tensors, and the state that is no tensor.
 
-Compiled code replays tensor calls only. A counter in an attribute, a closure or a global would
-stop counting, so a step that changes any such value must not be compiled.
+A record repeats tensor calls only. A counter in an attribute, a closure or a global would
+stop counting, so a step that changes any such value must not be recorded.
 """
 
 import hashlib
@@ -13,11 +13,13 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import count, repeat
 from operator import getitem
-from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 from torch import Tensor
 
+from pgzoo.base.bytecode import nested_code
+from pgzoo.base.errors import package_of
 from pgzoo.base.seeds import own_streams
 
 # Their code keeps no state of a run, and walking through it would take long.
@@ -59,7 +61,7 @@ def places(root: object, names: Container[str] | None = None) -> Iterator[Place]
     while queue:
         yield (place := queue.popleft())
         path, item = place.path, place.value
-        if not is_leaf(item) and id(item) not in seen:
+        if not (is_leaf(item) or id(item) in seen or hasattr(type(item), "never_changes")):
             seen[id(item)] = item
             module = getattr(item if isinstance(item, _CODE) else type(item), "__module__", None)
             owner = place.owner if is_library(module) else str(module)
@@ -84,16 +86,20 @@ def tensors_in(leaves: Mapping[str, Any]) -> dict[str, Tensor]:
     return {path: leaf for path, leaf in leaves.items() if isinstance(leaf, Tensor)}
 
 
+def state_of(root: object) -> dict[str, Tensor]:
+    return tensors_in(reach(root))
+
+
 @contextmanager
 def left_as_found(state: Sequence[Tensor]) -> Iterator[None]:
     """Undo what the block does to these tensors and to the random generators."""
-    saved = [tensor.clone() for tensor in state]
+    saved = [tensor.detach().clone() for tensor in state]
     try:
         with own_streams():
             yield
     finally:
         for tensor, before in zip(state, saved, strict=True):
-            tensor.copy_(before)
+            tensor.detach().copy_(before)
 
 
 def first_change(before: Mapping[str, Any], after: Mapping[str, Any]) -> str | None:
@@ -145,7 +151,8 @@ def _function_children(function: FunctionType, names: Container[str]) -> Childre
     if not is_library(function.__module__):
         yield from _entries(vars(function), vars(function), names)
         yield "defaults", lambda: (function.__defaults__, function.__kwdefaults__)
-        found = [name for name in _names(function.__code__) if name in function.__globals__]
+        used = (name for code in nested_code(function.__code__) for name in code.co_names)
+        found = [name for name in used if name in function.__globals__]
         yield from _entries(function.__globals__, found, names)
 
 
@@ -196,12 +203,5 @@ def _own_members(owner: type | ModuleType) -> list[str]:
     return [name for name in vars(owner) if not name.startswith("__") or name == "__call__"]
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names(constant)
-
-
 def is_library(module: str | None) -> bool:
-    return module != "__main__" and str(module).partition(".")[0] in _LIBRARIES
+    return module != "__main__" and package_of(module) in _LIBRARIES

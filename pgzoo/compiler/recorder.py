@@ -8,8 +8,17 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from pgzoo.base.tensors import whole
-from pgzoo.base.torch_private import OperatorHook, tree_map
-from pgzoo.compiler.program import Call, Input, Layout, NotCompilable, Program, Slot, tensors_among
+from pgzoo.base.torch_private import OperatorHook
+from pgzoo.compiler.program import (
+    Call,
+    Input,
+    Layout,
+    NotCompilable,
+    Program,
+    Slot,
+    mapped,
+    tensors_among,
+)
 
 MAX_CALLS = 20_000
 
@@ -34,14 +43,33 @@ _TAKES_NUMBER = {
 def record(step: Step, arguments: Sequence[Tensor], state: Mapping[str, Tensor]) -> Program:
     """Run `step(*arguments)`. `state` is every tensor that outlives the step, by its path."""
     recorder = _Recorder(arguments, state)
-    with _NoReading(), OperatorHook(recorder.handle):
-        outputs = step(*arguments)
+    _NoReading.depth += 1
+    try:
+        with _NoReading(), OperatorHook(recorder.handle):
+            outputs = step(*arguments)
+    finally:
+        _NoReading.depth -= 1
     for name, output in outputs.items():
         if not isinstance(output, Tensor):
             raise NotCompilable(f"its result '{name}' is not a tensor")
         recorder.program.outputs[name] = recorder.slot(output)
-        recorder.program.output_layouts.append(Layout.of(output.detach().contiguous()))
     return recorder.program
+
+
+def record_without_effect(routine: Callable[[], None]) -> tuple[Program, dict[str, Tensor]]:
+    """For pgzoo's own code. Every tensor that it meets is state, and none is changed yet."""
+    recorder = _Recorder((), None)
+    with torch.no_grad(), OperatorHook(recorder.handle):
+        routine()
+    return recorder.program, recorder.met
+
+
+def can_skip(done: Tensor) -> bool:
+    """For leaving a loop whose remaining turns would change nothing: `if can_skip(done): break`.
+
+    It is false while a step is being recorded, so the record has every turn.
+    """
+    return not _NoReading.depth and bool(done)
 
 
 def storage_of(tensor: Tensor) -> int:
@@ -49,6 +77,8 @@ def storage_of(tensor: Tensor) -> int:
 
 
 class _NoReading(TorchFunctionMode):
+    depth = 0
+
     def __torch_function__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
@@ -58,12 +88,16 @@ class _NoReading(TorchFunctionMode):
 
 
 class _Recorder:
-    def __init__(self, arguments: Sequence[Tensor], state: Mapping[str, Tensor]) -> None:
+    def __init__(self, arguments: Sequence[Tensor], state: Mapping[str, Tensor] | None) -> None:
         self.program = Program()
-        self._results = 0
+        self.met: dict[str, Tensor] = {}
+        self._pretends = state is None
+        self._results, self._in_order = 0, True
         self._slots: dict[int, Slot] = {}
         self._alive: list[Tensor] = []  # so that no id is used twice
-        self._paths = {storage_of(tensor): path for path, tensor in reversed(list(state.items()))}
+        self._paths = {
+            storage_of(tensor): path for path, tensor in reversed([*(state or {}).items()])
+        }
         self._bases: dict[int, Slot] = {}
         self._made: set[int] = set()
         for tensor in arguments:
@@ -72,10 +106,13 @@ class _Recorder:
     def handle(self, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         name = str(func)
         _refuse_data_dependence(func, args)
-        slots, keyword_slots = tree_map(self.slot, args), tree_map(self.slot, kwargs)
-        result = func(*args, **kwargs)
-        if name in _DRAWS:
-            # Drawing outside compiled code is faster, and gives the numbers that Python would get.
+        slots, keyword_slots = mapped(self.slot, args), mapped(self.slot, kwargs)
+        changes_state = self._pretends and name.split(".")[1].endswith("_")
+        result = args[0] if changes_state else func(*args, **kwargs)
+        # Inputs are drawn first, so after any other random call they would be out of order.
+        self._in_order &= name in _DRAWS or torch.Tag.nondeterministic_seeded not in func.tags
+        if name in _DRAWS and self._in_order:
+            # As an input, a draw can be given to two forms of a step, to compare them.
             self._name(result, self._input(_DRAWS[name], None, result))
             return result
         if torch.Tag.inplace_view in func.tags:
@@ -105,6 +142,8 @@ class _Recorder:
             return self._call(f"aten.{name}", args, {}, [result])[0][1]
 
         storage, start = storage_of(tensor), tensor.storage_offset()
+        if self._pretends and storage not in self._paths:
+            self.met[self._paths.setdefault(storage, str(storage))] = tensor
         if storage not in self._paths or not tensor.numel():
             if storage in self._made and tensor.numel():
                 raise NotCompilable("it shares memory between tensors in a way that is not tracked")

@@ -1,67 +1,118 @@
 """Runs a program on live state, with every tensor at a fixed place."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import torch
 from torch import Tensor
 
-from pgzoo.base import torch_private
+from pgzoo.base.seeds import own_streams
 from pgzoo.base.tensors import quick_view, whole
+from pgzoo.base.torch_private import inference_mode
+from pgzoo.compiler.binding import bind
 from pgzoo.compiler.cuda_graphs import as_graph, fits_a_graph
-from pgzoo.compiler.kernels import bind_kernels
+from pgzoo.compiler.kernels import Kernel, torch_kernels
+from pgzoo.compiler.native.draws import can_draw
+from pgzoo.compiler.native.linking import Segment, link
+from pgzoo.compiler.native.machine import Machine
 from pgzoo.compiler.program import Input, Program
-from pgzoo.compiler.python_state import reach, tensors_in
+from pgzoo.compiler.recorder import record_without_effect
+
+Source = TypeVar("Source")
 
 
 class RecordedStep:
-    """Calls a compiled package, or else the kernels that Python would have called.
+    """Native code on a `machine`, or else the kernels that Python would have called.
 
-    `root` must be built like the one on which the program was recorded. Arguments and results
-    are `quick_view`s, and each call overwrites the results of the last.
+    `state` is by path, from a root that is built like the recorded one. The step reads its
+    `arguments` and writes its `outputs` in place: those that are given, or tensors of its own.
     """
 
-    def __init__(self, program: Program, root: object, package: Path | None = None) -> None:
-        state = tensors_in(reach(root))
-        inputs = [_initial(each, state) for each in program.inputs]
-        numbers = torch.tensor([*program.numbers, 0.0])  # an input cannot be empty
-        sources = [
-            (each.source, tensor) for each, tensor in zip(program.inputs, inputs, strict=True)
+    run: Callable[[], object]
+
+    def __init__(
+        self,
+        program: Program,
+        state: Mapping[str, Tensor],
+        machine: Machine | None = None,
+        arguments: Sequence[Tensor] = (),
+        outputs: Mapping[str, Tensor] | None = None,
+        draws: Sequence[Tensor] | None = None,
+    ) -> None:
+        """With `draws`, it takes those in place of random numbers."""
+        given = {"argument": iter(arguments), "draw": iter(draws or ())}
+        sources = [each.source for each in program.inputs]
+        inputs = [_initial(each, state, given) for each in program.inputs]
+        pairs = list(zip(sources, inputs, strict=True))
+        self.arguments = [quick_view(tensor) for source, tensor in pairs if source == "argument"]
+        self._accepted: Sequence[Any] = ()
+        bound = bind(program, inputs, outputs or {})
+        self.outputs = dict(zip(program.outputs, bound.outputs, strict=True))
+
+        to_draw = [pair for pair in pairs if pair[0].endswith("_") and draws is None]
+        calls: list[Kernel] = [
+            getattr(tensor, source)
+            for source, tensor in to_draw
+            if not (machine and can_draw(source, tensor))
         ]
-        self._arguments = [quick_view(tensor) for source, tensor in sources if source == "argument"]
-        self._shapes = [argument.shape for argument in self._arguments]
-        self._calls: list[Callable[[], object]] = [
-            getattr(tensor, source) for source, tensor in sources if source.endswith("_")
-        ]
-        if package is None:
-            kernels, outputs = bind_kernels(program, inputs, numbers)
-            self._calls += kernels
-            if fits_a_graph(program):
-                changed = [tensor for source, tensor in sources if source == "state"]
-                self._calls = as_graph(self._calls, changed)
+        if machine:
+            calls += link(bound, [pair for pair in to_draw if can_draw(*pair)], machine)
         else:
-            outputs = [layout.zeros() for layout in program.output_layouts]
-            run = torch_private.load_package(package)
-            self._calls.append(partial(run, [*inputs, numbers, *outputs]))
-        self.outputs = dict(zip(program.outputs, outputs, strict=True))
-        self._results = [quick_view(output) for output in outputs]
+            calls += torch_kernels(bound)
+            if fits_a_graph(program):
+                calls = as_graph(calls, [tensor for source, tensor in pairs if source == "state"])
+        self.calls = calls
+        alone = len(calls) == 1 and isinstance(calls[0], Segment)
+        self.run = calls[0].run if alone else partial(_run_all, calls)  # type: ignore[attr-defined]
 
-    def fits(self, arguments: Sequence[Any]) -> bool:
-        """Whether these have the shapes that were recorded."""
-        return [argument.shape for argument in arguments] == self._shapes
-
-    def __call__(self, *arguments: Any) -> Sequence[Any]:
-        for own, given in zip(self._arguments, arguments, strict=True):
-            own[...] = given
-        with torch_private.inference_mode(True):
-            for call in self._calls:
-                call()
-        return self._results
+    def take(self, arguments: Sequence[Any]) -> bool:
+        """Copy these `quick_view`s in, if they have the shapes that were recorded."""
+        if arguments is not self._accepted:
+            if [each.shape for each in arguments] != [own.shape for own in self.arguments]:
+                return False
+            self._accepted, self._copies = arguments, [*zip(self.arguments, arguments, strict=True)]
+        for own, each in self._copies:
+            own[...] = each
+        return True
 
 
-def _initial(each: Input, state: dict[str, Tensor]) -> Tensor:
+def repeated(routine: Callable[[], None], machine: Machine | None) -> Callable[[], object]:
+    """A fast form of pgzoo's own tensor code, which must change only tensors, and in place."""
+    with own_streams():
+        program, state = record_without_effect(routine)
+    if not all(tensor.is_cpu for tensor in state.values()):
+        return routine
+    return RecordedStep(program, state, machine).run
+
+
+class RepeatedFor(Generic[Source]):
+    """Calls `routine(source)`, which becomes `repeated` once the same source has come twice.
+
+    Its arithmetic must be exact, since a resumed run switches at another step.
+    """
+
+    def __init__(self, routine: Callable[[Source], None], machine: Machine | None) -> None:
+        self._routine, self._machine = routine, machine
+        self._source: object = None
+        self._fast: Callable[[], object] | None = None
+
+    def __call__(self, source: Source) -> None:
+        if source is not self._source:
+            self._source, self._fast = source, None
+            self._routine(source)
+            return
+        self._fast = self._fast or repeated(partial(self._routine, source), self._machine)
+        self._fast()
+
+
+def _run_all(calls: Sequence[Kernel]) -> None:
+    with inference_mode(True):
+        for call in calls:
+            call()
+
+
+def _initial(each: Input, state: Mapping[str, Tensor], given: Mapping[str, Any]) -> Tensor:
     shape, _, dtype, device = each.layout
     if each.source == "state":
         tensor = whole(state[each.key])
@@ -69,4 +120,7 @@ def _initial(each: Input, state: dict[str, Tensor]) -> Tensor:
         return tensor
     if each.source == "constant" and each.key:
         return torch.frombuffer(bytearray(each.key), dtype=dtype).view(shape).to(device)
-    return each.layout.zeros()
+    found: Tensor | None = next(
+        given.get("draw" if each.source[-1] == "_" else each.source, iter(())), None
+    )
+    return each.layout.zeros() if found is None else found

@@ -50,6 +50,18 @@ class Hooks(Protocol):
         """Networks: the function approximator inside policies and critics."""
 
     @hookspec
+    def pgzoo_optimizers(self) -> Iterable[PartSpec]:
+        """Optimizers: gradient → step."""
+
+    @hookspec
+    def pgzoo_schedules(self) -> Iterable[PartSpec]:
+        """Schedules: progress → a value between a start and an end."""
+
+    @hookspec
+    def pgzoo_rewards(self) -> Iterable[PartSpec]:
+        """Rewards: batch → the rewards to learn from."""
+
+    @hookspec
     def pgzoo_loggers(self) -> Iterable[PartSpec]:
         """Loggers: listeners that send a run's events somewhere."""
 

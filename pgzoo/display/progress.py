@@ -8,12 +8,11 @@ from typing import Any, Self
 import rich.progress
 from rich.console import RenderableType
 from rich.live import Live
-from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
 from pgzoo.display.text import console, number, say, sparkline
-from pgzoo.run_folder.events import Compiling, Event, Finished, Metrics, Notice, Progress, Started
+from pgzoo.run_folder.events import Event, Finished, Metrics, Notice, Progress, Started
 
 _SECONDS_BETWEEN_FRAMES = 0.25
 _SECONDS_BETWEEN_LINES = 5
@@ -52,13 +51,6 @@ class Screen:
             self._live.update(frame, refresh=True)
         else:
             say(rows[0][1])
-
-    def spin(self, text: str) -> None:
-        if self._console.is_terminal:
-            self._live = Live(Spinner("dots", text), console=self._console, transient=True)
-            self._live.start()
-        else:
-            say(text)
 
     def notify(self, text: str) -> None:
         """Each notice is shown once."""
@@ -117,10 +109,6 @@ class ProgressDisplay:
         match event:
             case Notice(text):
                 self._screen.notify(text)
-            case Compiling() if self._shown:
-                self._screen.spin(
-                    "Compiling the update. This takes some seconds, and later runs reuse it."
-                )
             case Started(plan):
                 self._screen.close()
                 self._total = plan.options["steps"]

@@ -26,6 +26,8 @@ class EnvBatch(ABC):
         self.reward = np.zeros(count)
         self.terminated = np.zeros(count, bool)
         self.truncated = np.zeros(count, bool)
+        self.doubts: list[str] = []
+        """Why the state that was last loaded may not be the one that was saved."""
 
     @abstractmethod
     def reset(self, indices: Sequence[int]) -> None:

@@ -9,6 +9,8 @@ import numpy as np
 
 from pgzoo.base.errors import Refused
 from pgzoo.envs.batch import EnvBatch
+from pgzoo.envs.own_state import load_layers, save_layers
+from pgzoo.envs.resetting import NEW_STEP, observation_of, reset_with_seed
 from pgzoo.envs.source import EnvSource
 from pgzoo.envs.wrappers import Env, close_quietly
 from pgzoo.parts.leaves import Array
@@ -17,94 +19,121 @@ from pgzoo.parts.spaces import Spaces
 
 # An episode longer than this is not kept for replay, so that endless ones use bounded memory.
 MAX_REPLAYED_STEPS = 20_000
+_NUMBERS = {float, int, bool, np.float64, np.float32}
 
 
 class LoopBatch(EnvBatch):
     """Any environments, one after the other.
 
     Simulators do not survive pickling, so an episode is saved as the generator's state before
-    its reset and the actions since, and restored by playing them again.
+    its reset and the actions since, and restored by playing them again. An environment's own
+    `state_dict` is saved too.
     """
 
     def __init__(
         self, source: EnvSource, spaces: Spaces, seeds: Sequence[int], cap: int | None
     ) -> None:
         super().__init__(spaces, len(seeds))
-        self.envs: list[Env] = [_adapted(source.make(cap), spaces) for _ in seeds]
-        if len({id(env.unwrapped) for env in self.envs}) < len(seeds):
-            raise Refused(f"'{source.name}' must make a new environment each time it is called.")
+        self.envs: list[Env] = []
+        try:
+            self.envs += (_adapted(source.make(cap), spaces) for _ in seeds)
+            if len({id(env.unwrapped) for env in self.envs}) < len(seeds):
+                raise Refused(
+                    f"'{source.name}' must make a new environment each time it is called."
+                )
+        except BaseException:
+            self.close()
+            raise
         self._seeds = list(seeds)
-        self._pack = spaces.observations.pack
+        self._pack, self._shape = spaces.observations.pack, spaces.observations.vector_shape
         self._rows, self._next_rows = list(self.observation), list(self.next_observation)
+        self._rewards: Any = self.reward.data  # quicker than the array, for one number
+        self._ended = False
         # For each: how its episode began (None before its first, then a seed or a state).
         self._origins: list[int | dict[str, Any] | None] = [None] * len(seeds)
-        self._histories: list[list[Any]] = [[] for _ in seeds]
-        self._totals = np.zeros(len(seeds))  # so that a replay can be checked by its rewards too
+        self._histories: list[list[bytes]] = [[] for _ in seeds]
+        """Each entry holds the whole batch's actions at one step."""
+        self._totals = [0.0] * len(seeds)  # so that a replay can be checked by its rewards too
 
     def reset(self, indices: Sequence[int]) -> None:
         for index in indices:
-            env = self.envs[index]
             first = self._origins[index] is None
-            origin = self._seeds[index] if first else _generator(env).state
-            self._pack(
-                _observation_of(env.reset(seed=origin if first else None)), self._rows[index]
-            )
-            self._origins[index], self._histories[index] = origin, []
-            self._totals[index] = 0
+            origin = self._seeds[index] if first else _generator(self.envs[index]).state
+            self._begin(index, origin, rewind=False)
 
     def reset_with(self, seeds: Sequence[int]) -> None:
         self._seeds[: len(seeds)], self._origins[: len(seeds)] = seeds, [None] * len(seeds)
         self.reset(range(len(seeds)))
 
     def step(self, actions: Array, active: Sequence[int]) -> list[int]:
-        envs, pack, reward, histories = self.envs, self._pack, self.reward, self._histories
-        if len(active) < self.count:
-            reward.fill(0)
-        self.terminated.fill(False)
-        self.truncated.fill(False)
-        sent = actions.copy()  # an environment may change its action in place
+        idle = len(active) < self.count
+        if idle:
+            self.reward.fill(0)
+        if self._ended:
+            self.terminated.fill(False)
+            self.truncated.fill(False)
+        sent, taken = actions.copy(), actions.tobytes()  # an environment may change its action
         ended = []
         for index in active:
-            result = envs[index].step(sent[index])
-            if len(result) != 5:
-                raise TypeError(
-                    "step() must return observation, reward, terminated, truncated, info"
-                )
-            pack(result[0], self._next_rows[index])
-            reward[index : index + 1] = result[1]  # a slice also takes an array of one value
-            if len(histories[index]) <= MAX_REPLAYED_STEPS:
-                histories[index].append(actions[index].tobytes())
-            if result[2] or result[3]:
-                self.terminated[index], self.truncated[index] = bool(result[2]), bool(result[3])
+            result = self.envs[index].step(sent[index])
+            try:
+                observation, reward, terminated, truncated, _ = result
+            except (TypeError, ValueError):
+                raise TypeError(f"step() {NEW_STEP}") from None
+            if type(observation) is np.ndarray and observation.shape == self._shape:
+                self._next_rows[index][...] = observation
+            else:
+                self._pack(observation, self._next_rows[index])
+            self._rewards[index] = reward = (
+                float(reward) if type(reward) in _NUMBERS else _number(reward)
+            )
+            self._totals[index] += reward
+            if len(history := self._histories[index]) <= MAX_REPLAYED_STEPS:
+                history.append(taken)
+            if terminated or truncated:
+                self.terminated[index], self.truncated[index] = bool(terminated), bool(truncated)
                 ended.append(index)
-        self._totals += reward
-        if len(active) < self.count:
+        if idle:
             self.observation[active] = self.next_observation[active]
         else:
-            self.observation[:] = self.next_observation
-        self.reset(ended)
+            self.observation[...] = self.next_observation
+        self._ended = bool(ended)
+        if ended:
+            self.reset(ended)
         return ended
 
     def state_dict(self) -> dict[str, Any]:
+        size = self._action_bytes
+        own = [
+            b[i * size : (i + 1) * size] for i, steps in enumerate(self._histories) for b in steps
+        ]
         return {
             "observation": self.observation,
-            "totals": self._totals,
+            "totals": np.array(self._totals),
             "origins": list(self._origins),
-            "actions": np.frombuffer(b"".join(map(b"".join, self._histories)), np.uint8),
+            "actions": np.frombuffer(b"".join(own), np.uint8),
             "lengths": [len(history) for history in self._histories],
+            "layers": [save_layers(env) for env in self.envs],
+            "generators": [_generator(env).state for env in self.envs],
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> list[int]:
         layout = self.spaces.actions
         actions = state["actions"].view(layout.dtype).reshape(-1, *layout.shape)
-        episodes = np.split(actions, np.cumsum(state["lengths"])[:-1])
-        lost = [
-            index
-            for index, (origin, episode) in enumerate(zip(state["origins"], episodes, strict=True))
-            if not self._replay(index, origin, episode)
-            or not np.array_equal(self._rows[index], state["observation"][index])
-            or self._totals[index] != state["totals"][index]
-        ]
+        lost, self.doubts = [], []
+        for index, episode in enumerate(np.split(actions, np.cumsum(state["lengths"])[:-1])):
+            env, row, total = self.envs[index], state["observation"][index], state["totals"][index]
+            layers = state["layers"][index] if "layers" in state else []
+            replayed = self._replay(index, state["origins"][index], episode)
+            if layers and "state" in layers[-1]:
+                self._rows[index][...], self._totals[index] = row, float(total)
+                _generator(env).state = state["generators"][index]
+            elif not (
+                replayed and np.array_equal(self._rows[index], row) and self._totals[index] == total
+            ):
+                lost.append(index)
+                continue
+            self.doubts += load_layers(env, layers)
         self.reset(lost)
         return lost
 
@@ -112,21 +141,33 @@ class LoopBatch(EnvBatch):
         for env in self.envs:
             close_quietly(env)
 
-    def _replay(self, index: int, origin: int | dict[str, Any], actions: Array) -> bool:
+    @property
+    def _action_bytes(self) -> int:
+        return self.spaces.actions.size * self.spaces.actions.dtype.itemsize
+
+    def _begin(self, index: int, origin: int | dict[str, Any], rewind: bool) -> None:
         env = self.envs[index]
-        if not isinstance(origin, int):
-            _generator(env).state = origin
-        observation, _ = env.reset(seed=origin if isinstance(origin, int) else None)
+        if isinstance(origin, int):
+            result = reset_with_seed(env, origin)
+        else:
+            if rewind:
+                _generator(env).state = origin
+            result = env.reset(seed=None)
+        self._pack(observation_of(result), self._rows[index])
+        self._origins[index], self._histories[index], self._totals[index] = origin, [], 0.0
+
+    def _replay(self, index: int, origin: int | dict[str, Any], actions: Array) -> bool:
+        self._begin(index, origin, rewind=True)
+        before = bytes(index * self._action_bytes)
+        self._histories[index] = [before + action.tobytes() for action in actions]
         if len(actions) > MAX_REPLAYED_STEPS:
             return False
-        self._origins[index], self._histories[index] = origin, [a.tobytes() for a in actions]
-        self._totals[index] = 0
         for action in actions.copy():
-            observation, reward, terminated, truncated, _ = env.step(action)
-            self._totals[index : index + 1] += np.asarray(reward, float).ravel()
+            observation, reward, terminated, truncated, _ = self.envs[index].step(action)
+            self._totals[index] += _number(reward)
             if terminated or truncated:
                 return False
-        self._pack(observation, self._rows[index])
+            self._pack(observation, self._rows[index])
         return True
 
 
@@ -154,7 +195,9 @@ def _generator(env: Env) -> Any:
     return getattr(env.unwrapped.np_random, "bit_generator", None) or SimpleNamespace(state={})
 
 
-def _observation_of(result: object) -> Any:
-    if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
-        raise TypeError("reset() must return observation, info")
-    return result[0]
+def _number(reward: Any) -> float:
+    """It may be an array of one value."""
+    values = np.asarray(reward)
+    if values.size != 1 or values.dtype.kind not in "biuf":
+        raise TypeError(f"the reward must be one number, not {reward!r}")
+    return float(values.item())

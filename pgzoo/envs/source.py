@@ -1,8 +1,6 @@
 """Where environments come from: an id, `module:Id`, `file.py:Class` or a factory."""
 
-import ast
-import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,11 +11,14 @@ from gymnasium.envs.registration import EnvSpec
 
 from pgzoo.base.errors import Refused, blame
 from pgzoo.base.specs import PartSpec
+from pgzoo.envs.arguments import read_arguments, split_arguments
 from pgzoo.envs.family import EnvFamily, VectorForm
 from pgzoo.envs.lookup import find_maker, find_wrapper
+from pgzoo.envs.resetting import observation_of, refuse_old_api, reset_with_seed
 from pgzoo.envs.wrappers import Env, close_quietly, has_wrapper
 from pgzoo.parts.actions import ActionLayout
 from pgzoo.parts.masks import find_mask_source
+from pgzoo.parts.observations import needs_float64
 from pgzoo.parts.spaces import Spaces
 
 Named = str | Callable[..., Any]
@@ -43,7 +44,7 @@ class EnvSource:
                 "Pass a function that makes one new environment, not an instance: training and "
                 "evaluation need their own. For example env=lambda: gym.make(...)."
             )
-        args = {key: value for layer in arg_layers for key, value in _parse_args(layer).items()}
+        args = {key: value for layer in arg_layers for key, value in split_arguments(layer).items()}
         return cls(env if callable(env) else str(env).strip(), args, tuple(wrappers))
 
     @property
@@ -65,7 +66,13 @@ class EnvSource:
             wrappers = [find_wrapper(w) if isinstance(w, str) else w for w in self.given_wrappers]
         if isinstance(given, str) and isinstance(maker, EnvSpec) and ":" not in given:
             given = maker.id
-        return replace(self, given=given, maker=maker, wrappers=tuple(wrappers), family=family)
+        spec = maker if isinstance(maker, EnvSpec) else None
+        args = read_arguments(
+            self.args, spec.entry_point if spec else maker, spec.kwargs if spec else {}
+        )
+        return replace(
+            self, given=given, args=args, maker=maker, wrappers=tuple(wrappers), family=family
+        )
 
     def make(self, cap: int | None = None) -> Env:
         """A new environment. `cap` is the time limit to add if it registers none."""
@@ -77,16 +84,22 @@ class EnvSource:
                 if isinstance(self.maker, EnvSpec)
                 else self.maker(**args)
             )
-            for wrapper in self.wrappers:
-                env = wrapper(env)
+            try:
+                refuse_old_api(env, self.name)
+                for wrapper in self.wrappers:
+                    env = wrapper(env)
+            except BaseException:
+                close_quietly(env)
+                raise
         if not isinstance(env, gym.Env):
             raise Refused(f"'{self.name}' gave a {type(env).__name__}, not a gymnasium.Env.")
         return env if cap is None or has_wrapper(env, gym.wrappers.TimeLimit) else _Capped(env, cap)
 
-    def read_spaces(self, masks: bool = True) -> Spaces:
+    def read_spaces(self, masks: bool = True, exact: bool = True) -> Spaces:
+        """With `exact`, observations that need float64 get it."""
         env = self.make()
         try:
-            return self._spaces_of(env, masks)
+            return self._spaces_of(env, masks, exact)
         finally:
             close_quietly(env)
 
@@ -94,7 +107,7 @@ class EnvSource:
         family: EnvFamily = self.family.load()() if self.family else EnvFamily()
         return family
 
-    def _spaces_of(self, env: Env, masks: bool) -> Spaces:
+    def _spaces_of(self, env: Env, masks: bool, exact: bool) -> Spaces:
         for name in ("observation_space", "action_space"):
             if not isinstance(getattr(env, name, None), gym.Space):
                 raise Refused(f"The environment '{self.name}' must set {name} to a space.")
@@ -105,8 +118,13 @@ class EnvSource:
                     "would lack its statistics, and pgzoo scales observations and rewards itself."
                 )
         maskable = masks and ActionLayout(env.action_space).counts
-        source = find_mask_source(env) if maskable else ""
-        return Spaces(env.observation_space, env.action_space, source)
+        observation, info = None, {}
+        with suppress(Exception):  # the run's own first reset reports it, with the cause
+            result = reset_with_seed(env, 0)
+            observation, info = observation_of(result), result[1]
+        source = find_mask_source(env, info) if maskable else ""
+        wide = exact and needs_float64(env.observation_space, observation)
+        return Spaces(env.observation_space, env.action_space, source, wide)
 
 
 class _Capped(gym.Wrapper[Any, Any, Any, Any]):
@@ -120,30 +138,13 @@ class _Capped(gym.Wrapper[Any, Any, Any, Any]):
         self.left = self.cap
         return self.env.reset(**arguments)
 
+    def state_dict(self) -> dict[str, Any]:
+        return {"left": self.left}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.left = state["left"]
+
     def step(self, action: Any) -> Any:
         self.left -= 1
         result = self.env.step(action)
         return result if self.left else (*result[:3], True, *result[4:])
-
-
-def _parse_args(args: Any) -> dict[str, Any]:
-    """A mapping as it is, or `KEY=VALUE` texts whose values are literals or plain text."""
-    if isinstance(args, Mapping):
-        return dict(args)
-    parsed = {}
-    for item in args if isinstance(args, list | tuple) else [args]:
-        key, equals, text = (piece.strip() for piece in str(item).partition("="))
-        if not equals or not key:
-            raise Refused(f"--env-arg takes KEY=VALUE, not '{item}'.")
-        parsed[key] = _parse_value(text)
-    return parsed
-
-
-def _parse_value(text: str) -> Any:
-    words = {"true": True, "false": False, "none": None}
-    if text.lower() in words:
-        return words[text.lower()]
-    for read in (json.loads, ast.literal_eval):
-        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-            return read(text)
-    return text

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 from pgzoo.base.errors import RunFailed, blame
@@ -56,7 +56,9 @@ class SubprocessBatch(EnvBatch):
         return {"shares": self._call([("state_dict",)] * len(self._shares))}
 
     def load_state_dict(self, state: dict[str, Any]) -> list[int]:
-        return self._joined(self._call([("load_state_dict", share) for share in state["shares"]]))
+        lost = self._joined(self._call([("load_state_dict", share) for share in state["shares"]]))
+        self.doubts = [*chain(*self._call([("__getattribute__", "doubts")] * len(self._shares)))]
+        return lost
 
     def close(self) -> None:
         self._pool.close()

@@ -49,7 +49,9 @@ def evaluate(
     count = _EPISODES.parse(episodes) or (1 if video or render else 100)
     saved = SavedRun(run, "eval")
     code = {"env": env, "env_args": env_args, "wrappers": wrappers, "plugins": plugins}
-    plan = saved.plan({**code, "seed": seed, "episode_cap": episode_cap})
+    plan = saved.plan({**code, "seed": seed, "episode_cap": episode_cap}, any_bounds=True)
+    if saved.format == 1:  # native code would round otherwise than its evaluations did
+        plan = plan.with_options(compile="off")
     if sample and not plan.provides(tags.STOCHASTIC_POLICY):
         raise Refused(f"--sample would have no effect: the {plan.parts['policy']} has one action.")
     learner, state = _load(saved, plan, checkpoint)

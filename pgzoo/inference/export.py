@@ -53,9 +53,11 @@ class _Standalone(nn.Module):
         for leaf, array in sorted(
             zip(layout.leaves, arrays, strict=False), key=lambda p: p[0].start
         ):
-            (pixels if leaf in layout.images else values).append(
-                array.reshape(-1, leaf.size).float()
-            )
+            flat = array.reshape(-1, leaf.size)
+            if leaf in layout.images:
+                pixels.append(flat.float())
+            else:
+                values.append(flat.to(agent.encoder.value_dtype))
         features = agent.encoder.encode(
             *(torch.cat(x, -1) if x else None for x in (pixels, values))
         )

@@ -47,7 +47,9 @@ def largest_error(agent: Agent, outputs: Sequence[Array], inputs: Sequence[Array
     for index, row in enumerate(rows):
         layout.pack(nest(layout.space, (array[index] for array in inputs)), row)
     memory = torch.tensor(inputs[-1]) if agent.memory_size else agent.blank_memory(count)
-    sent = agent.acting(greedy, memory)(rows, np.ones(count))[2].reshape(count, -1).astype(float)
+    with torch.no_grad():
+        sent = agent(torch.from_numpy(rows), torch.ones(count), greedy, memory)[2]
+    sent = sent.numpy().reshape(count, -1).astype(float)
 
     # float32 resolves only so much of a wide range, or of a large value.
     half_range = np.nan_to_num((actions.high - actions.low) / 2, posinf=0)

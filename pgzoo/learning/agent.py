@@ -1,6 +1,5 @@
 """A policy with its scaling: raw observation in, the environment's action out."""
 
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,14 +9,11 @@ from torch import Tensor, nn
 from pgzoo.base.errors import Refused, blame
 from pgzoo.base.tensors import default_device
 from pgzoo.base.torch_private import inference_mode
-from pgzoo.learning.scaling import ActionDecoder, ObservationEncoder
+from pgzoo.learning.decoder import ActionDecoder
+from pgzoo.learning.encoder import ObservationEncoder
 from pgzoo.parts.distribution import Distribution
 from pgzoo.parts.kinds import Explorer, Policy, Trunk
-from pgzoo.parts.leaves import Array
 from pgzoo.parts.spaces import Spaces
-
-# Raw rows and episode steps → the policy's output, its action, and the environment's action.
-Act = Callable[[Array, Array], Sequence[Array]]
 
 
 def greedy(distribution: Distribution, step: Tensor) -> Tensor:
@@ -30,11 +26,11 @@ def sampled(distribution: Distribution, step: Tensor) -> Tensor:
 
 class Agent(nn.Module):
     def __init__(
-        self, spaces: Spaces, trunk: Trunk | None, policy: Policy, scale_observations: bool
+        self, spaces: Spaces, trunk: Trunk | None, policy: Policy, encoder: ObservationEncoder
     ) -> None:
         super().__init__()
         self.spaces, self.device = spaces, "cpu"
-        self.encoder = ObservationEncoder(spaces.observations, scale_observations)
+        self.encoder = encoder
         self.trunk = trunk
         self.policy = policy
         self.decoder = ActionDecoder(spaces.actions)
@@ -55,10 +51,13 @@ class Agent(nn.Module):
         row = np.zeros(layout.width, layout.dtype)
         with blame(Refused, problem):
             layout.pack(masks.join(observation, action_mask) if masks else observation, row)
-        if not np.isfinite(layout.values(row)).all():
-            raise Refused(f"{problem}: it holds NaN or infinity.")
-        act = self.acting(sampled if sample else greedy, self._memory)
-        return self.spaces.actions.unpack(act(row[None], np.ones(1, np.int64))[2])
+        if not (finite := np.isfinite(layout.values(row))).all():
+            raise Refused(f"{problem}: {layout.name_of(int(finite.argmin()))} is NaN or infinity.")
+        with inference_mode(True):
+            rows = torch.as_tensor(row[None], device=self.device)
+            step = torch.ones(1, dtype=torch.int64, device=self.device)
+            sent = self.forward(rows, step, sampled if sample else greedy, self._memory)[2]
+        return self.spaces.actions.unpack(sent.cpu().numpy())
 
     def reset(self) -> None:
         """Call this when an episode begins, so that a recurrent agent forgets the last one."""
@@ -66,15 +65,6 @@ class Agent(nn.Module):
 
     def blank_memory(self, envs: int) -> Tensor:
         return torch.zeros(envs, self.memory_size, device=self.device)
-
-    def acting(self, explorer: Explorer, memory: Tensor) -> Act:
-        def act(row: Array, step: Array) -> Sequence[Array]:
-            with inference_mode(True):
-                inputs = [torch.as_tensor(each, device=self.device) for each in (row, step)]
-                results = self.forward(inputs[0], inputs[1], explorer, memory)
-            return [tensor.cpu().numpy() for tensor in results]
-
-        return act
 
     def forward(
         self, row: Tensor, step: Tensor, explorer: Explorer, memory: Tensor

@@ -5,11 +5,14 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
+from torch import nn
+
 from pgzoo.base.errors import Refused, blame
 from pgzoo.base.names import dashed, keyword, suggest
 from pgzoo.base.run_options import RUN_OPTIONS
 from pgzoo.base.specs import PartSpec
-from pgzoo.parts.kinds import Baseline, Feed, Policy, Updater
+from pgzoo.learning.annealing import Annealing
+from pgzoo.parts.kinds import Baseline, Feed, Policy, Updater, UpdateRule, WeightLayout
 from pgzoo.parts.targets import TargetSync
 from pgzoo.planning.plan import Plan
 
@@ -34,6 +37,7 @@ class Assembly:
             **services,
         }
         self.built: dict[str, Any] = dict(built or {})
+        self.built.setdefault("annealing", Annealing(plan.options))
 
     def part(self, kind: str, base: type = object) -> Any:
         """The plan's part of this kind, built at the first request."""
@@ -44,17 +48,27 @@ class Assembly:
                 raise Refused(f"The {spec.full_name} must subclass pgzoo.{base.__name__}.")
         return self.built[kind]
 
-    def build(self, spec: PartSpec) -> Any:
+    def make_rule(self, layout: WeightLayout) -> UpdateRule:
+        rule: UpdateRule = self.build(self._plan.parts["optimizer"], layout=layout)
+        return rule
+
+    def build(self, spec: PartSpec, **services: Any) -> Any:
         with blame(Refused, f"Could not build the {spec.full_name}"):
             factory = spec.load()
-            arguments = self._arguments(spec, factory)
+            arguments = self._arguments(spec, factory, services)
             return (
                 factory(**arguments) if inspect.isclass(factory) else partial(factory, **arguments)
             )
 
-    def _arguments(self, spec: PartSpec, factory: Callable[..., Any]) -> Mapping[str, Any]:
+    def _arguments(
+        self, spec: PartSpec, factory: Callable[..., Any], services: dict[str, Any]
+    ) -> Mapping[str, Any]:
         options = [option.name for option in (*RUN_OPTIONS, *spec.options)]
-        values = self._services | {k: v for k, v in self._plan.options.items() if k in options}
+        settings = self._plan.options | self.built["annealing"].values()
+        values = self._services | services | {k: v for k, v in settings.items() if k in options}
+        values |= {"optimizer": self._plan.parts["optimizer"].name}
+        if spec.kind == "network" and not inspect.isclass(factory):
+            values |= {"role": "critic"}
         kinds = [keyword(kind) for kind in ("policy", "network", *spec.uses) if kind != spec.kind]
         kinds += map(keyword, self.built)
         arguments = {}
@@ -66,6 +80,9 @@ class Assembly:
                 arguments[name] = values[name]
             elif filled and name in kinds:
                 arguments[name] = self.part(dashed(name))
+                if name == "network":
+                    role = "policy" if spec.kind == "policy" else "critic"
+                    arguments[name] = _in_role(arguments[name], role)
             elif filled and parameter.default is parameter.empty:
                 raise Refused(
                     f"The {spec.full_name} takes '{name}', which is none of "
@@ -73,3 +90,12 @@ class Assembly:
                     f"{suggest(name, [*values, *kinds])}"
                 )
         return arguments
+
+
+def _in_role(network: Any, role: str) -> Any:
+    call = network.forward if isinstance(network, nn.Module) else network
+    if "role" not in inspect.signature(call).parameters:
+        return network
+    told = partial(network, role=role)
+    vars(told).update(trunk=getattr(network, "trunk", None))
+    return told

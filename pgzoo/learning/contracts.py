@@ -1,7 +1,10 @@
 """Tries each part by itself, so that a wrong signature or shape is blamed on the right one."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -11,8 +14,10 @@ from pgzoo.base.errors import Refused, describe
 from pgzoo.learning.agent import Agent
 from pgzoo.learning.assembly import Assembly
 from pgzoo.learning.learner import Learner
+from pgzoo.learning.optimizer import Optimizer
 from pgzoo.learning.synthetic_batches import random_rows, trial_batch
 from pgzoo.parts.batches import Rollout
+from pgzoo.planning.mix import LR_SCHEDULE
 from pgzoo.planning.plan import Plan
 
 _CALLS = {
@@ -22,6 +27,9 @@ _CALLS = {
     "baseline": "baseline(rollout) → value",
     "advantage": "estimator(rollout, value, next_value) → (advantage, target)",
     "updater": "updater(batch) → a dict of scalar tensors",
+    "optimizer": "optimizer(gradient, weights) → step",
+    "schedule": "schedule(progress, start, end) → a number",
+    "reward": "reward(batch) → rewards",
     "target-sync": "target_sync.blend(target, online)",
 }
 
@@ -47,17 +55,33 @@ def verify_parts(plan: Plan, learner: Learner, shape: tuple[int, ...]) -> None:
                 raise _Broken(f"returned a {type(results).__name__}, not a pair of tensors")
             _expect(results[0], "an advantage", shape)
             _expect(results[1], "a target", shape)
+    for key in plan.rewards:
+        with _trying(plan, key):
+            encoded = map(learner.agent.encoder, (raw.observation, raw.next_observation))
+            seen = replace(batch, observation=next(encoded), next_observation=next(encoded))
+            _expect(learner.parts[key](seen), "a reward", shape)
+    for key in {"schedule", LR_SCHEDULE} & plan.parts.keys():
+        with _trying(plan, key):
+            if not math.isfinite(value := learner.parts[key](0.5, 1.0, 0.0)):
+                raise _Broken(f"gave {value}")
+    for optimizer in cast(Iterable[Optimizer], learner.optimizers):
+        with _trying(plan, "optimizer"), torch.no_grad():
+            _expect(
+                optimizer.rule(*torch.randn(2, len(optimizer.rates))),
+                "a step",
+                optimizer.rates.shape,
+            )
+    if learner.target_sync is not None:
+        with _trying(plan, "target-sync"):
+            learner.target_sync()
     with _trying(plan, "updater"):
-        piece = next(iter(learner.split(raw)[1]))
-        results = learner.updater(learner.prepare(piece))
+        piece = next(iter(learner.split(raw)))
+        results = learner.forward(piece)
         if not isinstance(results, Mapping):
             raise _Broken(f"returned a {type(results).__name__}")
         for name, result in results.items():
             if (result := torch.as_tensor(result)).shape != piece.reward.shape:
                 _expect(result.float(), f"'{name}'", ())
-    if learner.target_sync is not None:
-        with _trying(plan, "target-sync"):
-            learner.target_sync()
 
 
 @torch.no_grad()
@@ -67,7 +91,7 @@ def _verify_acting(plan: Plan, learner: Learner) -> None:
     action = (envs, actions.size), torch.long if actions.discrete else torch.float32
     with _trying(plan, "network"):
         features = _through_trunk(learner.agent, features)
-        _expect(Assembly(plan).part("network")(3)(features), "an output", (envs, 3))
+        _expect(Assembly(plan).part("network")(3).eval()(features), "an output", (envs, 3))
     with _trying(plan, "policy"):
         output = agent.policy(features)
         _expect(output, "an output", (envs, output.shape[-1]))

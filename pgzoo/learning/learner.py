@@ -17,14 +17,19 @@ from pgzoo.base.seeds import Stream, derive_seed, own_streams
 from pgzoo.base.tensors import default_device, place
 from pgzoo.learning.agent import Agent
 from pgzoo.learning.assembly import Assembly
-from pgzoo.learning.minibatches import minibatch_shape, minibatches
+from pgzoo.learning.encoder import ObservationEncoder
+from pgzoo.learning.minibatches import REWARDS, Minibatches, minibatch_shape
 from pgzoo.learning.optimizer import Optimizer
 from pgzoo.learning.recurrence import unroll
-from pgzoo.learning.scaling import RewardScaler
+from pgzoo.learning.reward_scaler import RewardScaler
+from pgzoo.learning.robust_encoder import RobustEncoder
 from pgzoo.parts.batches import Minibatch, Rollout, Transitions
 from pgzoo.parts.kinds import MinibatchUpdater, Updater
+from pgzoo.parts.modes import LearningModes, evaluating
 from pgzoo.parts.targets import TargetSync
+from pgzoo.planning.mix import LR_SCHEDULE
 from pgzoo.planning.plan import Plan
+from pgzoo.shared_options import N_STEP
 
 Batch = TypeVar("Batch", bound=Transitions)
 _BLOCK = 2**22  # values
@@ -33,32 +38,42 @@ _BLOCK = 2**22  # values
 class Learner(nn.Module):
     def __init__(self, plan: Plan) -> None:
         super().__init__()
-        self._options = options = plan.options
-        self._pools = plan.provides(tags.LOCKSTEP)
+        options = plan.options
         self.schedule = torch.ones(())
         """Multiplies every learning rate."""
+        self.batch_weight = torch.ones(()) if plan.provides(tags.WHOLE_EPISODES) else None
+        """Multiplies every gradient, so that a mean over a random number of steps has no bias."""
+        self._corrects_lag = plan.provides(tags.LAG_CORRECTION)
         self._optimizers: list[Optimizer] = []
-        assembly = Assembly(plan, make_optimizer=self._make_optimizer)
+        assembly: Assembly = Assembly(
+            plan, make_optimizer=lambda *a, **k: self._make_optimizer(plan, assembly, *a, **k)
+        )
+        robust = options["robust_scaling"]
         with own_streams(derive_seed(options["seed"], Stream.WEIGHTS)):
-            trunk, policy = (
-                getattr(assembly.part("network"), "trunk", None),
-                assembly.part("policy"),
+            trunk = getattr(assembly.part("network"), "trunk", None)
+            encoder = (RobustEncoder if robust else ObservationEncoder)(
+                plan.spaces.observations, options["scale_observations"]
             )
             # The order gives each tensor its name in checkpoints: the first owner wins.
-            self.agent = Agent(plan.spaces, trunk, policy, options["scale_observations"])
+            self.agent = Agent(plan.spaces, trunk, assembly.part("policy"), encoder)
             updater = assembly.part("updater")
+            self._rewards = [assembly.part(key) for key in plan.rewards]
+            for key in sorted({"schedule", LR_SCHEDULE} & plan.parts.keys()):
+                assembly.part(key)
 
         self.parts = assembly.built
-        self.reward_scaler = RewardScaler()
+        summed = plan.provides(tags.REPLAY) and options.get(N_STEP.name)
+        self.reward_scaler = RewardScaler(robust and options["scale_rewards"], summed or 1)
         self.optimizers = nn.ModuleList(self._optimizers)
         self.target_sync: TargetSync | None = assembly.built.get("target-sync")
         for kind, part in assembly.built.items():
             if isinstance(part, nn.Module) and kind not in ("policy", "target-sync"):
-                self.add_module(keyword(kind), part)
+                self.add_module("curve" if kind == "schedule" else keyword(kind), part)
         self.updater: Updater = updater
         self.in_minibatches = isinstance(updater, MinibatchUpdater)
         if self.target_sync is not None:
             self.target_sync.bind()
+        self._modes = LearningModes(self)
 
     def move_to(self, device: str) -> Self:
         """It is built on the CPU, so that a seed gives the same first weights on any device."""
@@ -66,18 +81,23 @@ class Learner(nn.Module):
         self.agent.device = device
         return self
 
-    def split(self, batch: Transitions) -> tuple[Mapping[str, Tensor], Iterable[Transitions]]:
-        """Begin on a feed's batch. Returns scalars to log, and the pieces that `forward` takes."""
-        if not self.in_minibatches:
-            return {}, (batch,)
-        updater = self.updater
-        assert isinstance(updater, MinibatchUpdater) and isinstance(batch, Rollout)
-        batch = batch.to(self.agent.device)
-        with torch.no_grad(), default_device(self.agent.device):
-            results = updater.begin(self.prepare(batch))
-        notes = {name: result for name, result in results.items() if result.dim()}
-        pieces = minibatches(batch, notes, updater.batch_size, self.agent.horizon, updater.epochs)
-        return {name: results[name] for name in results if name not in notes}, pieces
+    def begin(self, rollout: Rollout) -> Mapping[str, Tensor]:
+        """A `MinibatchUpdater`'s results for a raw rollout, with its rewards under `REWARDS`."""
+        assert isinstance(self.updater, MinibatchUpdater)
+        with default_device(self.agent.device):
+            with self._modes.on(rollout.reward.numel()):
+                reward = self._rewards_of(rollout.to(self.agent.device))
+            with torch.no_grad():
+                results = self.updater.begin(self.prepare(rollout, reward))
+        return {**results, REWARDS: reward}
+
+    def split(self, batch: Transitions) -> Iterable[Transitions]:
+        """Begin on a feed's batch as plain Python, and give the pieces that `forward` takes."""
+        if not isinstance(self.updater, MinibatchUpdater):
+            return (batch,)
+        assert isinstance(batch, Rollout)
+        shuffler = Minibatches(self.updater, self.agent.horizon, None)
+        return shuffler.of(batch.to(self.agent.device), self.begin(batch))
 
     def pieces_of(self, shape: tuple[int, ...]) -> tuple[int, int]:
         """How many pieces `split` makes of a batch of this shape, and the samples in each."""
@@ -89,26 +109,54 @@ class Learner(nn.Module):
 
     def forward(self, batch: Transitions) -> Mapping[str, Tensor]:
         """One update from raw experience. Returns the updater's results."""
+        batch = batch.to(self.agent.device)
         with default_device(self.agent.device):
-            results: Mapping[str, Tensor] = self.updater.forward(self.prepare(batch))
+            with self._modes.on(batch.reward.numel()):
+                reward = None if isinstance(batch, Minibatch) else self._rewards_of(batch)
+                results: Mapping[str, Tensor] = self.updater.forward(self.prepare(batch, reward))
             if self.target_sync is not None:
                 self.target_sync.forward()
         return results
 
-    def prepare(self, raw: Batch) -> Batch:
+    def prepare(self, raw: Batch, reward: Tensor | None = None) -> Batch:
         """Raw experience as parts see it: in the agent's units, and through its trunk."""
         agent = self.agent
         raw = raw.to(agent.device)
         observation, memory = self._observe(raw)
-        batch = replace(raw, observation=observation, reward=self.reward_scaler.forward(raw.reward))
+        if reward is None:  # a minibatch has the rewards that `begin` saw
+            reward = (
+                raw.reward if isinstance(raw, Minibatch) else self.reward_scaler.forward(raw.reward)
+            )
+        batch = replace(raw, observation=observation, reward=reward)
         if not isinstance(raw, Minibatch):
-            batch.next_observation = self._observe_next(raw, memory)
+            with evaluating(agent.trunk):
+                batch.next_observation = self._observe_next(raw, memory)
         if isinstance(batch, Rollout):
-            if agent.memory_size:
-                batch.policy_output = batch.policy_output[..., : -agent.memory_size]
-            batch.behaviour = agent.policy.distribution(batch.policy_output)
+            self._add_behaviour(batch)
             batch.observe_again = lambda: self._observe(raw)[0]
         return batch
+
+    def _add_behaviour(self, batch: Rollout) -> None:
+        if self.agent.memory_size:
+            batch.policy_output = batch.policy_output[..., : -self.agent.memory_size]
+        batch.behaviour = self.agent.policy.distribution(batch.policy_output)
+        batch.corrects_lag = self._corrects_lag
+
+    def _rewards_of(self, raw: Transitions) -> Tensor:
+        """Scaled, and then changed by each reward part in turn."""
+        reward = self.reward_scaler.forward(raw.reward)
+        if not self._rewards:
+            return reward
+        encode = self.agent.encoder.forward
+        batch = replace(
+            raw, observation=encode(raw.observation), next_observation=encode(raw.next_observation)
+        )
+        if isinstance(batch, Rollout):
+            self._add_behaviour(batch)
+        with torch.enable_grad():
+            for part in self._rewards:
+                reward = part(replace(batch, reward=reward)).detach()
+        return reward
 
     def _observe(self, raw: Transitions) -> tuple[Tensor, Tensor | None]:
         agent = self.agent
@@ -194,18 +242,24 @@ class Learner(nn.Module):
             optimizer.pull()
 
     def _make_optimizer(
-        self, rates: Mapping[nn.Module, float], weight_decay: float = 0.0
+        self,
+        plan: Plan,
+        assembly: Assembly,
+        rates: Mapping[nn.Module, float],
+        weight_decay: float = 0.0,
     ) -> Optimizer:
         trunk, policy = self.agent.trunk, self.agent.policy
         if trunk is not None and policy in rates:
             rates = {trunk: rates[policy], **rates}
         optimizer = Optimizer(
             rates,
-            rule=self._options["optimizer"],
-            max_grad_norm=self._options["max_grad_norm"],
+            make_rule=assembly.make_rule,
+            max_grad_norm=plan.options["max_grad_norm"],
             schedule=self.schedule,
             weight_decay=weight_decay,
-            pools=self._pools,
+            pools=plan.provides(tags.LOCKSTEP),
+            batch_weight=self.batch_weight,
+            earlier=self._optimizers,
         )
         self._optimizers.append(optimizer)
         return optimizer

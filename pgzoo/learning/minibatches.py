@@ -1,5 +1,6 @@
 """Cuts a rollout into shuffled minibatches, all of one shape, so that their step can be traced."""
 
+import operator
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
@@ -7,8 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pgzoo.base.tensors import take_rows
+from pgzoo.compiler.native.machine import Machine
+from pgzoo.compiler.steps import RepeatedFor
 from pgzoo.parts.batches import Minibatch, Rollout
+from pgzoo.parts.kinds import MinibatchUpdater
+
+REWARDS = "the rewards"
 
 
 def minibatch_shape(shape: tuple[int, ...], size: int, horizon: int) -> tuple[int, int, int]:
@@ -20,25 +25,63 @@ def minibatch_shape(shape: tuple[int, ...], size: int, horizon: int) -> tuple[in
     return length, count, -(-sequences // count)
 
 
-def minibatches(
-    rollout: Rollout, notes: Mapping[str, Tensor], size: int, horizon: int, epochs: int
-) -> Iterator[Minibatch]:
+class Minibatches:
     """Each overwrites the last. Where sizes do not divide, an epoch ends with some steps again."""
-    steps, columns = rollout.reward.shape
-    length, count, per_epoch = minibatch_shape((steps, columns), size, horizon)
-    kept = replace(rollout, next_observation=rollout.next_observation[..., :0])
-    whole = Minibatch(*kept.tensors(), notes={name: n.detach() for name, n in notes.items()})
-    batch = whole.like([t.new_empty(length, count, *t.shape[2:]) for t in whole.tensors()])
-    copies = [
-        (source.reshape(steps * columns, *source.shape[2:]), place)
-        for source, place in zip(whole.arrays, batch.arrays, strict=True)
-        if all(place.shape)
-    ]
-    starts = np.arange(0, steps, length).clip(max=steps - length)
-    firsts = (starts[:, None] * columns + np.arange(columns)).ravel()
-    onwards = np.arange(length)[:, None] * columns
-    for _ in range(epochs):
-        shuffled = firsts[torch.randperm(len(firsts)).numpy()]
-        for picks in np.resize(shuffled, (per_epoch, 1, count)) + onwards:
-            take_rows(copies, picks)
-            yield batch
+
+    def __init__(self, updater: MinibatchUpdater, horizon: int, machine: Machine | None) -> None:
+        self._updater, self._horizon = updater, horizon
+        self._gather = RepeatedFor(_Source.gather, machine)
+        self._source: _Source | None = None
+
+    def of(self, rollout: Rollout, begun: Mapping[str, Tensor]) -> Iterator[Minibatch]:
+        """`begun` is what `Learner.begin` gave."""
+        steps, columns = rollout.reward.shape
+        size = self._updater.batch_size
+        length, count, per_epoch = minibatch_shape((steps, columns), size, self._horizon)
+        notes = {name: result.detach() for name, result in begun.items() if result.dim()}
+        source = self._source
+        if source is None or not source.refill(rollout, notes, (per_epoch, length * count)):
+            source = self._source = _Source(rollout, notes, length, count, per_epoch)
+        starts = np.arange(0, steps, length).clip(max=steps - length)
+        firsts = (starts[:, None] * columns + np.arange(columns)).ravel()
+        onwards = np.arange(length)[:, None] * columns
+        for _ in range(self._updater.epochs):
+            shuffled = firsts[torch.randperm(len(firsts)).numpy()]
+            picks = np.resize(shuffled, (per_epoch, 1, count)) + onwards
+            source.picks.copy_(torch.from_numpy(picks).view_as(source.picks))
+            source.turn.zero_()
+            for _ in range(per_epoch):
+                self._gather(source)
+                yield source.batch
+
+
+class _Source:
+    """A rollout with its notes, and the minibatch that they are gathered into."""
+
+    def __init__(
+        self, rollout: Rollout, notes: Mapping[str, Tensor], length: int, count: int, per_epoch: int
+    ) -> None:
+        self._rollout, self._notes = rollout, {name: n.clone() for name, n in notes.items()}
+        own = {name: note for name, note in self._notes.items() if name != REWARDS}
+        empty = rollout.next_observation[..., :0]
+        kept = replace(rollout, reward=self._notes[REWARDS], next_observation=empty)
+        self._whole = whole = Minibatch(*kept.tensors(), notes=own)
+        self.batch = whole.like([t.new_empty(length, count, *t.shape[2:]) for t in whole.tensors()])
+        self.picks = rollout.step.new_zeros(per_epoch, length * count)
+        self.turn = rollout.step.new_zeros(1)
+
+    def refill(self, rollout: Rollout, notes: Mapping[str, Tensor], picks: tuple[int, int]) -> bool:
+        """Take new notes, if all else is as it was."""
+        shapes = ({name: each.shape for name, each in n.items()} for n in (notes, self._notes))
+        if rollout is not self._rollout or picks != self.picks.shape or operator.ne(*shapes):
+            return False
+        for name, note in notes.items():
+            self._notes[name].copy_(note)
+        return True
+
+    def gather(self) -> None:
+        picks = self.picks.index_select(0, self.turn)[0]
+        for source, place in zip(self._whole.tensors(), self.batch.tensors(), strict=True):
+            if place.numel():
+                place.flatten(0, 1).copy_(source.flatten(0, 1).index_select(0, picks))
+        self.turn.add_(1)

@@ -4,7 +4,7 @@ All weights of an optimizer lie in one flat tensor, so that a step costs a few t
 however many layers there are, and so that worker processes can share it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
 import torch
@@ -13,68 +13,11 @@ from torch import Tensor, nn
 from pgzoo.base import torch_private
 from pgzoo.base.tensors import lay_flat
 from pgzoo.parallel.pooling import pooled
-
-# Neither Adam nor RMSprop can exceed this by its own arithmetic. With shared moments they can: a
-# worker may divide another's gradient by a second moment that does not hold it yet.
-_LARGEST_STEP = 10.0
-
-
-def _average_square(average: Tensor, gradient: Tensor, decay: float) -> Tensor:
-    # `lerp_` subtracts, and so can go below 0 if another worker writes between its two reads.
-    return average.mul_(decay).addcmul_(gradient, gradient, value=1 - decay)
-
-
-class Adam(nn.Module):
-    """Kingma and Ba (2015), with torch's default constants."""
-
-    mean: Tensor
-    square: Tensor
-    betas: Tensor
-    powers: Tensor
-
-    def __init__(self, size: int) -> None:
-        super().__init__()
-        self.register_buffer("mean", torch.zeros(size))
-        self.register_buffer("square", torch.zeros(size))
-        self.register_buffer("betas", torch.tensor([0.9, 0.999]), persistent=False)
-        # β^t, kept as a product: compiled code would work `pow` out again for every weight.
-        self.register_buffer("powers", torch.ones(2))
-
-    def forward(self, gradient: Tensor) -> Tensor:
-        mean = self.mean.lerp_(gradient, 1 - 0.9)
-        square = _average_square(self.square, gradient, 0.999)
-        unbias_mean, unbias_square = (1 - self.powers.mul_(self.betas)).reciprocal_().unbind()
-        direction = (mean * unbias_mean).div_((square * unbias_square).sqrt_().add_(1e-8))
-        return direction.clamp_(-_LARGEST_STEP, _LARGEST_STEP)
-
-
-class RMSprop(nn.Module):
-    """With decay 0.99, as A3C uses it."""
-
-    square: Tensor
-
-    def __init__(self, size: int) -> None:
-        super().__init__()
-        self.register_buffer("square", torch.zeros(size))
-
-    def forward(self, gradient: Tensor) -> Tensor:
-        direction = gradient / _average_square(self.square, gradient, 0.99).sqrt().add_(1e-5)
-        return direction.clamp_(-_LARGEST_STEP, _LARGEST_STEP)
-
-
-class SGD(nn.Module):
-    def __init__(self, size: int) -> None:
-        super().__init__()
-
-    def forward(self, gradient: Tensor) -> Tensor:
-        return gradient
-
-
-RULES = {"adam": Adam, "rmsprop": RMSprop, "sgd": SGD}
+from pgzoo.parts.kinds import UpdateRule, WeightLayout
 
 
 class Optimizer(nn.Module):
-    weights: Tensor
+    own: Tensor
     rates: Tensor
     count: Tensor
 
@@ -82,12 +25,15 @@ class Optimizer(nn.Module):
         self,
         rates: Mapping[nn.Module, float],
         *,
-        rule: str,
+        make_rule: Callable[[WeightLayout], UpdateRule],
         max_grad_norm: float,
         schedule: Tensor,
         weight_decay: float = 0.0,
         pools: bool = False,
+        batch_weight: Tensor | None = None,
+        earlier: Sequence["Optimizer"] = (),
     ) -> None:
+        """A weight that an `earlier` optimizer trains stays in that one's tensor."""
         super().__init__()
         rate_of = {
             parameter: rate
@@ -96,34 +42,56 @@ class Optimizer(nn.Module):
             if parameter.requires_grad
         }
         self.trained = tuple(rate_of)
-        # The modules compute with `_local`. It is `weights` itself, until a worker process points
-        # its buffers at shared memory; from then on it is that worker's copy.
-        self._local = lay_flat(self.trained)
-        self.register_buffer("weights", self._local.detach(), persistent=False)
+        homes = {each: home for other in earlier for each, home in other._homes.items()}
+        new = [parameter for parameter in self.trained if parameter not in homes]
+        # The modules compute with `_local`. It is `own` itself, until a worker process points its
+        # buffers at shared memory; from then on it is that worker's copy.
+        self._local = lay_flat(new) if new else torch.zeros(0)
+        self.register_buffer("own", self._local.detach(), persistent=False)
+        self._homes: dict[Tensor, tuple[Optimizer, int]] = {
+            p: (self, int(p.storage_offset())) for p in new
+        }
+        self._stretches = _stretches([(*(homes | self._homes)[p], p.numel()) for p in self.trained])
         each_rate = [torch.full([parameter.numel()], rate) for parameter, rate in rate_of.items()]
         self.register_buffer("rates", torch.cat(each_rate), persistent=False)
         self.register_buffer("count", torch.zeros((), dtype=torch.int64))
-        self.rule = RULES[rule](len(self._local))
+        self.rule = make_rule(WeightLayout(parameter.shape for parameter in self.trained))
         self.schedule = schedule
-        """Multiplies every rate. It falls from 1 to 0 under a linear `--lr-schedule`."""
-        self._max_grad_norm = max_grad_norm
+        """Multiplies every rate. It falls from 1 to 0 unless `--lr-schedule` is constant."""
+        self._max_grad_norm, self._batch_weight = max_grad_norm, batch_weight
         self._weight_decay, self._pools = weight_decay, pools
         self.shared = False
         self.grad_norm = torch.zeros(())
         """Of the latest gradient, before clipping."""
 
+    @property
+    def weights(self) -> Tensor:
+        """All that it trains, flat. Writing to this changes the modules."""
+        if len(self._stretches) > 1:
+            raise TypeError("these weights lie in several optimizers, so they have no one view")
+        ((owner, place),) = self._stretches
+        return owner.own[place]
+
     def minimize(self, loss: Tensor) -> None:
         """Take one step down the loss's gradient."""
         gradient = pooled(self.gradient(loss)) if self._pools else self.gradient(loss)
+        if self._batch_weight is not None:
+            gradient.mul_(self._batch_weight)
+        pieces = [owner._local[place] for owner, place in self._stretches]
+        weights = torch.cat(pieces) if len(pieces) > 1 else pieces[0]
         if self._weight_decay:
-            gradient.add_(self._local, alpha=self._weight_decay)
+            gradient.add_(weights, alpha=self._weight_decay)
         norm = self.grad_norm.copy_(torch.linalg.vector_norm(gradient))
         if self._max_grad_norm:
             gradient.div_((norm / self._max_grad_norm).clamp_(min=1))
-        direction = self.rule.forward(gradient)
+        direction, rates = self.rule(gradient, weights), self.rates * self.schedule
         self.count.add_(1)
-        self.weights.addcmul_(direction, self.rates * self.schedule, value=-1)
-        self.pull()
+        start = 0
+        for owner, place in self._stretches:
+            at = slice(start, start := start + place.stop - place.start)
+            owner.own[place].addcmul_(direction[at], rates[at], value=-1)
+        for owner in dict.fromkeys(owner for owner, _ in self._stretches):
+            owner.pull()
 
     def gradient(self, loss: Tensor, keep_graph: bool = False, twice: bool = False) -> Tensor:
         """The loss's gradient, flat like `weights`. With `twice`, it can be differentiated."""
@@ -135,12 +103,21 @@ class Optimizer(nn.Module):
     def pull(self) -> None:
         """In a worker, fetch what all workers have learned so far."""
         if self.shared:
-            self._local.copy_(self.weights)
+            self._local.copy_(self.own)
+
+
+def _stretches(weights: list[tuple[Optimizer, int, int]]) -> list[tuple[Optimizer, slice]]:
+    """From each weight's owner, start and size: the same, with neighbours joined."""
+    joined: list[tuple[Optimizer, slice]] = []
+    for owner, start, size in weights:
+        follows = joined and joined[-1][0] is owner and joined[-1][1].stop == start
+        joined.append((owner, slice(joined.pop()[1].start if follows else start, start + size)))
+    return joined
 
 
 class MakeOptimizer(Protocol):
     def __call__(self, rates: Mapping[nn.Module, float], weight_decay: float = 0.0) -> Optimizer:
-        """One optimizer over these modules, each with its learning rate.
+        """One optimizer over these modules, each with its learning rate. Several may share one.
 
         It follows the run's `--optimizer`, `--max-grad-norm` and `--lr-schedule`.
         """

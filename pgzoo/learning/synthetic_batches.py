@@ -9,7 +9,7 @@ from torch import Tensor
 
 from pgzoo.learning.agent import Agent, greedy, sampled
 from pgzoo.learning.learner import Learner
-from pgzoo.parts.batches import Replayed, Rollout, Transitions
+from pgzoo.parts.batches import Padded, Replayed, Rollout, Transitions
 from pgzoo.parts.kinds import Explorer
 
 # Stands in for the shape of a feed whose batches vary: whole episodes, end to end.
@@ -24,7 +24,8 @@ def blank_rollout(agent: Agent, shape: tuple[int, ...]) -> Rollout:
     output, action = _act(agent, row, greedy)
 
     def like(example: Tensor) -> Tensor:
-        return example.new_zeros(*shape, *example.shape[1:])
+        # NumPy's zeros take no memory until they are written.
+        return torch.from_numpy(np.zeros((*shape, *example.shape[1:]), example.numpy().dtype))
 
     flag, number, index = (torch.zeros(1, dtype=d) for d in (torch.bool, torch.float, torch.long))
     return Rollout(*map(like, (row, action, number, row, flag, flag, index, output)))
@@ -77,7 +78,17 @@ def trial_shape(learner: Learner, shape: tuple[int, ...] | None) -> tuple[int, .
 
 def trial_piece(learner: Learner, shape: tuple[int, ...]) -> Transitions:
     """What `learner.forward` takes, from a trial batch of this shape."""
-    return next(iter(learner.split(trial_batch(learner.agent, shape))[1])).to(learner.agent.device)
+    return next(iter(learner.split(trial_batch(learner.agent, shape)))).to(learner.agent.device)
+
+
+def padded(rollout: Rollout, size: int) -> Padded:
+    """One column of whole episodes, made up to `size` steps with copies of the first."""
+    count = len(rollout.reward)
+    rows = np.arange(size) * (np.arange(size) < count)
+    share = np.zeros((size, 1), np.float32)
+    batch = Padded(*(torch.from_numpy(a) for a in (*(a[rows] for a in rollout.arrays), share)))
+    share[:count], batch.terminated.numpy()[count:] = 1 / count, True
+    return batch
 
 
 def count_steps(rollout: Rollout) -> None:

@@ -32,4 +32,3 @@ def pooling(combine: Callable[[Tensor], Tensor]) -> Iterator[None]:
 _library: Any = torch.library.Library("pgzoo", "FRAGMENT")  # type: ignore[no-untyped-call]
 _library.define("pooled(Tensor gradient) -> Tensor")
 _library.impl("pooled", lambda gradient: _combine(gradient), "CompositeExplicitAutograd")
-_library.impl("pooled", torch.empty_like, "Meta")

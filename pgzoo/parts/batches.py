@@ -77,6 +77,20 @@ class Rollout(Transitions):
     """The distribution that `policy_output` describes."""
     observe_again: Callable[[], Tensor] | None = field(default=None, kw_only=True)
     """Gives `observation` as the network's trunk sees it now, after its weights have moved."""
+    corrects_lag: bool = field(default=False, kw_only=True)
+    """Whether the run's estimator weighs its advantages by π / π_behaviour itself."""
+
+    @cached_property
+    def real(self) -> Tensor:
+        """1 for each step, and 0 where the rollout is padded to a size that was compiled."""
+        return torch.ones_like(self.reward)
+
+    def mean(self, values: Tensor) -> Tensor:
+        """Of values `[T, B]`, over the real steps."""
+        return values.mean()
+
+    def variance(self, values: Tensor, correction: int = 0) -> Tensor:
+        return values.var(correction=correction)
 
     @cached_property
     def log_prob(self) -> Tensor:
@@ -92,6 +106,25 @@ class Rollout(Transitions):
         """
         ended = self.terminated | self.truncated
         return torch.cat((~ended[:-1], torch.zeros_like(ended[:1])))
+
+
+@dataclass
+class Padded(Rollout):
+    """Whole episodes, and then made-up ones of a single step, which must count for nothing."""
+
+    share: Tensor
+    """Of each step in a mean."""
+
+    @cached_property
+    def real(self) -> Tensor:
+        return self.share.sign()
+
+    def mean(self, values: Tensor) -> Tensor:
+        return (values * self.share).sum()
+
+    def variance(self, values: Tensor, correction: int = 0) -> Tensor:
+        gaps = values - self.mean(values)
+        return self.mean(gaps * gaps) / (1 - correction * self.share[0, 0]).clamp(min=1e-6)
 
 
 @dataclass

@@ -6,7 +6,7 @@ from torch's global generator, which the run seeds and saves.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Protocol
 
 import torch
@@ -42,7 +42,8 @@ class Network(Protocol):
     def __call__(self, outputs: int, extra_inputs: int = 0, gain: float = 1.0) -> nn.Module:
         """A new module that maps `[…, features + extra_inputs]` to `[…, outputs]`.
 
-        `gain` scales the initial weights of its last layer.
+        `gain` scales the initial weights of its last layer. If there is a keyword `role`, it is
+        given as "policy" where the policy calls, and as "critic" where any other part does.
         """
 
 
@@ -70,6 +71,39 @@ class Advantage(Protocol):
         """The advantage, and the target that the baseline should have predicted. All are `[T, B]`.
 
         `next_value` is V(next observation), even after a termination; it is 0 with no V.
+        """
+
+
+class WeightLayout:
+    """How an optimizer's weights lie in one flat tensor."""
+
+    def __init__(self, shapes: Iterable[torch.Size]) -> None:
+        self.shapes = list(shapes)
+        self.size = sum(shape.numel() for shape in self.shapes)
+
+    def split(self, flat: Tensor) -> list[Tensor]:
+        """A view of each weight's part of `flat`, in that weight's shape."""
+        pieces = flat.split_with_sizes([shape.numel() for shape in self.shapes])
+        return [piece.view(shape) for piece, shape in zip(pieces, self.shapes, strict=True)]
+
+
+class UpdateRule(Protocol):
+    """A part of the kind `optimizer`. Each `make_optimizer` builds one, for its `layout`."""
+
+    def __call__(self, gradient: Tensor, weights: Tensor) -> Tensor:
+        """The step, which is multiplied by each weight's rate and subtracted. All are flat."""
+
+
+class Schedule(Protocol):
+    def __call__(self, progress: float, start: float, end: float) -> float:
+        """The value once this share of the run's steps, from 0 to 1, has been taken."""
+
+
+class Reward(Protocol):
+    def __call__(self, batch: Transitions) -> Tensor:
+        """The rewards to learn from, in place of `batch.reward`. It is called once for each batch.
+
+        Observations are encoded, and have not passed through a trunk.
         """
 
 
@@ -102,6 +136,7 @@ class Updater(nn.Module, ABC):
         """Hand the batch's losses to `Optimizer.minimize`, and return scalars to log.
 
         A result may instead have a value for each sample, for the feed to `review`.
+        Losses are means: where whole episodes vary in length, the core weighs each batch by its size.
         Do not call `backward`, read tensors back to Python, or branch on their values.
         """
 
@@ -111,15 +146,19 @@ class Updater(nn.Module, ABC):
 
 
 class MinibatchUpdater(Updater):
-    """Learns from each rollout for some `epochs`: `forward` is called on shuffled `Minibatch`es."""
+    """Learns from each rollout for some `epochs`: `forward` is called on shuffled `Minibatch`es.
+
+    If its result "stop" is true, the rest of the rollout's minibatches are left out.
+    """
 
     epochs: int
     batch_size: int
 
     @abstractmethod
     def begin(self, rollout: Rollout) -> Mapping[str, Tensor]:
-        """See the whole rollout first. It runs as plain Python, with gradients turned off.
+        """See the whole rollout first. It runs in eval mode, with gradients turned off.
 
+        It may read tensors and branch on them, and then runs as plain Python.
         Results of `[T, B, …]` become the minibatches' `notes`, and scalars are logged.
         """
 

@@ -1,7 +1,6 @@
 """Masks of legal actions. Wherever an environment gives one, it joins the observation."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 import gymnasium as gym
@@ -21,16 +20,13 @@ SOURCES = {
 }
 
 
-def find_mask_source(env: gym.Env[Any, Any]) -> str:
-    """One of `SOURCES`, or nothing. It may reset the environment."""
+def find_mask_source(env: gym.Env[Any, Any], info: Mapping[str, Any]) -> str:
+    """One of `SOURCES`, or nothing. `info` is from a reset."""
     if isinstance(env.observation_space, Dict) and MASK_KEY in env.observation_space.spaces:
         return "observation"
     if env.has_wrapper_attr("action_masks"):
         return "method"
-    with suppress(Exception):  # the run's own first reset reports it, with the cause
-        if MASK_KEY in env.reset(seed=0)[1]:
-            return "info"
-    return ""
+    return "info" if MASK_KEY in info else ""
 
 
 class Masks:
@@ -90,6 +86,7 @@ class Masked(gym.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: gym.Env[Any, Any], masks: Masks) -> None:
         super().__init__(env)
         self.masks = masks
+        self._mask: Array = np.ones(masks.size, bool)
         self.observation_space = masks.joined_space(env.observation_space)
 
     def reset(self, **arguments: Any) -> Any:
@@ -106,12 +103,18 @@ class Masked(gym.Wrapper[Any, Any, Any, Any]):
         joined = self._joined(observation, info, terminated or truncated)
         return joined, reward, terminated, truncated, info
 
+    def state_dict(self) -> dict[str, Any]:
+        return {"mask": self._mask}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._mask = state["mask"]
+
     def _joined(self, observation: Any, info: Mapping[str, Any], final: bool) -> dict[str, Any]:
         mask = info.get(MASK_KEY) if self.masks.source == "info" else None
         if self.masks.source == "method":
             mask = self.env.get_wrapper_attr("action_masks")()
         joined = self.masks.join(observation, mask, final)
-        self._mask: Array = joined[MASK_KEY]
+        self._mask = joined[MASK_KEY]
         return joined
 
 

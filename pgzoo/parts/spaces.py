@@ -14,13 +14,17 @@ class Spaces:
     """An environment's own spaces, and where it gives its mask of legal actions, if anywhere."""
 
     def __init__(
-        self, observation_space: Space[Any], action_space: Space[Any], mask_source: str = ""
+        self,
+        observation_space: Space[Any],
+        action_space: Space[Any],
+        mask_source: str = "",
+        wide: bool = False,
     ) -> None:
         self.observation_space, self.action_space = observation_space, action_space
         self.actions = ActionLayout(action_space)
         self.masks = Masks(mask_source, self.actions) if mask_source else None
         seen = self.masks.joined_space(observation_space) if self.masks else observation_space
-        self.observations = ObservationLayout(seen, masked=bool(mask_source))
+        self.observations = ObservationLayout(seen, bool(mask_source), wide)
 
     @property
     def tags(self) -> set[str]:

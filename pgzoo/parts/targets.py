@@ -29,8 +29,8 @@ class TargetSync(nn.Module, ABC):
         """Move `target` towards `online`, in place."""
 
     def follow(self, network: Module) -> Module:
-        """A frozen twin of the network, which is synced after every update."""
-        target = copy.deepcopy(network).requires_grad_(False)
+        """A frozen twin of the network in eval mode, which is synced after every update."""
+        target = copy.deepcopy(network).requires_grad_(False).eval()
         self._online.append(network)
         self.targets.append(target)
         return target

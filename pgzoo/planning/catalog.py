@@ -31,8 +31,8 @@ def _describe_recipe(recipe: Recipe, registry: Registry) -> Entry:
     mixes = [Mix(registry, recipe, {}, ACTION_TAGS[space]) for space in spaces]
     names: dict[str, dict[str, None]] = {}
     for mix in mixes:
-        for kind, part in mix.parts().items():
-            names.setdefault(kind, {})[part.name] = None
+        for part in mix.parts().values():
+            names.setdefault(part.kind, {})[part.name] = None
     options = {name: option for mix in mixes for name, option in mix.options().items()}
     defaults = normalise(recipe.options)
     return {
@@ -50,7 +50,7 @@ def describe_options(options: Iterable[Option], defaults: Entry | None = None) -
             "flag": option.flag,
             "type": option.type.__name__,
             "default": (defaults or {}).get(option.name, option.default),
-            "allowed": option.allowed,
+            "allowed": option.allowed + ", or START:END" * option.schedulable,
             "help": option.help,
         }
         for option in options

@@ -7,7 +7,7 @@ from itertools import islice
 
 from pgzoo import tags
 from pgzoo.base.errors import Misfit, Refused
-from pgzoo.base.names import flag
+from pgzoo.base.names import dashed, flag
 from pgzoo.base.options import Option
 from pgzoo.base.run_options import RUN_OPTIONS
 from pgzoo.base.specs import ESSENTIAL_KINDS, KINDS, PartSpec, Recipe
@@ -20,6 +20,15 @@ ACTION_TAGS = {
 }
 _ALL_ACTION_TAGS = frozenset().union(*ACTION_TAGS.values())
 _SPACE_TAGS = _ALL_ACTION_TAGS | {tags.IMAGES}
+
+
+LR_SCHEDULE, CONSTANT = "lr-schedule", "constant"
+
+
+def stacked(rewards: object) -> list[str]:
+    """The names in a list, or in a text with `+` between them."""
+    text = "+".join(map(str, rewards)) if isinstance(rewards, list | tuple) else str(rewards)
+    return [name for name in map(dashed, text.split("+")) if name not in ("", "none")]
 
 
 def spaces_for(entry: PartSpec | Recipe) -> list[frozenset[str]]:
@@ -37,9 +46,13 @@ class Mix:
     named: Mapping[str, str]
     space_tags: Collection[str]
     loggers: Collection[PartSpec] = ()
+    lr_schedule: str | None = None
 
     def parts(self) -> dict[str, PartSpec]:
-        """The parts in use."""
+        """The parts in use, by kind.
+
+        Stacked rewards follow as "reward 2" and so on, and the rates' schedule as "lr-schedule".
+        """
         parts: dict[str, PartSpec] = {}
         wanted = list(ESSENTIAL_KINDS)
         while wanted:
@@ -47,7 +60,14 @@ class Mix:
             if kind not in parts:
                 parts[kind] = self._choose(kind)
                 wanted += parts[kind].uses
-        return {kind: parts[kind] for kind in KINDS if kind in parts}
+        parts = {kind: parts[kind] for kind in KINDS if kind in parts}
+        for place, name in enumerate(stacked(self._name_of("reward")), 1):
+            parts[f"reward {place}" if place > 1 else "reward"] = self.registry.part("reward", name)
+        if self.lr_schedule != CONSTANT:
+            parts[LR_SCHEDULE] = self.registry.part(
+                "schedule", self.lr_schedule or parts["schedule"].name
+            )
+        return parts
 
     def options(self) -> dict[str, Option]:
         """The options in use."""
@@ -76,7 +96,7 @@ class Mix:
         """Refuse a mix that cannot work, or that ignores a kind which the user chose."""
         parts = self.parts()
         for kind in chosen_by_user:
-            if kind not in parts:
+            if kind not in (*parts, "reward"):
                 users = [str(part) for part in self.registry.parts() if kind in part.uses]
                 raise Misfit(
                     f"{flag(kind)} {self.named[kind]} would have no effect: no part of this "
@@ -88,10 +108,16 @@ class Mix:
             return
         part, tag = min(unmet, key=lambda pair: pair[0].kind not in chosen_by_user)
         lacking = env_name if tag in _SPACE_TAGS else f"this {self.recipe.name} mix"
+        if tag == tags.IMAGES:
+            tag += " (a Box of dtype uint8, with sides of 10 or more)"
         raise Misfit(f"The {part} needs {tag}, which {lacking} lacks. {self._fix(part)}")
 
+    def _name_of(self, kind: str) -> str | None:
+        """Like a preset, a recipe may name a part among its options."""
+        return self.named.get(kind) or self.recipe.parts.get(kind) or self.recipe.options.get(kind)
+
     def _choose(self, kind: str) -> PartSpec:
-        name = self.named.get(kind) or self.recipe.parts.get(kind)
+        name = self._name_of(kind)
         if name is not None:
             return self.registry.part(kind, name)
         defaults = [part for part in self.registry.parts(kind) if part.default]
@@ -134,6 +160,6 @@ class Mix:
 
     def works(self) -> bool:
         try:
-            return not self.unmet() and self.named.keys() <= self.parts().keys()
+            return not self.unmet() and self.named.keys() <= {*self.parts(), "reward"}
         except Refused:
             return False

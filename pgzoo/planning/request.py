@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from pgzoo.base.errors import Refused
-from pgzoo.base.names import keyword, suggest
+from pgzoo.base.names import keyword, match, suggest
 from pgzoo.base.run_options import CHOICES
 from pgzoo.base.specs import KINDS
 from pgzoo.discovery.registry import Registry
 from pgzoo.planning.config import Settings, beside, normalise, read_toml
-from pgzoo.planning.mix import ACTION_TAGS, Mix
+from pgzoo.planning.mix import ACTION_TAGS, CONSTANT, Mix, stacked
 
 DEFAULT_ENVS = {"discrete": "CartPole-v1", "continuous": "Pendulum-v1"}
 
@@ -42,7 +42,14 @@ class Layer:
     def parts(self, registry: Registry) -> dict[str, str]:
         named = {kind: self.settings.get(keyword(kind)) for kind in KINDS}
         with self.blamed():
-            return {k: registry.part(k, name).name for k, name in named.items() if name is not None}
+            if (rewards := named.pop("reward")) is not None:
+                rewards = (
+                    "+".join(registry.part("reward", n).name for n in stacked(rewards)) or "none"
+                )
+            found = {
+                k: registry.part(k, name).name for k, name in named.items() if name is not None
+            }
+        return found | ({"reward": rewards} if rewards else {})
 
     def options(self) -> Settings:
         return {name: value for name, value in self.settings.items() if name not in CHOICES}
@@ -84,7 +91,13 @@ class Request:
         for layer in (preset or Layer({}), self.file, self.direct):
             named |= layer.parts(self.registry)
         loggers = [self.registry.part("logger", name) for name in self.get("loggers", [])]
-        return Mix(self.registry, self.registry.recipe(algo), named, space_tags, loggers)
+        recipe = self.registry.recipe(algo)
+        below = normalise(recipe.options) | (preset.settings if preset else {})
+        rates = self.get("lr_schedule", below.get("lr_schedule"))
+        if rates is not None:
+            known = [CONSTANT, *(part.name for part in self.registry.parts("schedule"))]
+            rates = match(rates, known, "--lr-schedule")
+        return Mix(self.registry, recipe, named, space_tags, loggers, rates)
 
     def drop_replaced(self, space_tags: Collection[str]) -> None:
         """Drop what in the config file served only the algorithm or parts that flags replace.

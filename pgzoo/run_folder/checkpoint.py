@@ -7,15 +7,18 @@ the file's last 64 bytes, is the SHA-256 of all that comes before it.
 import hashlib
 import json
 import os
+import struct
 import zipfile
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any, BinaryIO
 
 import numpy as np
 import torch
 
 _DIGEST_BYTES = 64
+_LARGEST_READ = 2**26  # bytes
+_ZIP_HEADER = struct.Struct("<26x2H")  # it ends with the lengths of the two fields after it
 
 
 class Damaged(Exception):
@@ -56,6 +59,8 @@ def read(path: Path, keys: Collection[str] | None = None) -> dict[str, Any]:
                 if name is None:
                     return node
                 with archive.open(name) as member:
+                    if "$array" in node and archive.getinfo(name).file_size > _LARGEST_READ:
+                        return _mapped(file, member, archive.getinfo(name))
                     array = np.lib.format.read_array(member, allow_pickle=False)
                 return torch.from_numpy(array) if "$tensor" in node else array
 
@@ -63,6 +68,17 @@ def read(path: Path, keys: Collection[str] | None = None) -> dict[str, Any]:
             wanted = {key: value for key, value in tree.items() if keys is None or key in keys}
             state: dict[str, Any] = json.loads(json.dumps(wanted), object_hook=fetch)
             return state
+
+
+def _mapped(file: BinaryIO, member: IO[bytes], entry: zipfile.ZipInfo) -> np.memmap[Any, Any]:
+    """An array that stays in the file, so that a replay buffer is not in memory twice."""
+    np.lib.format.read_magic(member)
+    shape, fortran, dtype = np.lib.format.read_array_header_1_0(member)
+    if dtype.hasobject or entry.compress_type != zipfile.ZIP_STORED:
+        raise Damaged
+    file.seek(entry.header_offset)
+    start = sum(_ZIP_HEADER.unpack(file.read(_ZIP_HEADER.size))) + file.tell() + member.tell()
+    return np.memmap(file, dtype, "c", start, shape, "F" if fortran else "C")
 
 
 def _digest(file: BinaryIO) -> bytes:

@@ -42,7 +42,7 @@ class Result:
 
 @dataclass(frozen=True)
 class Compiling:
-    """Sent before `Started`, if the run has to wait for the compiler."""
+    """Sent before `Started`, under `--compile on`."""
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,16 @@
 """Writing a file so that a crash or a full disk leaves the old one whole."""
 
 import os
+import sys
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from pgzoo.base.errors import RunFailed
+
+_TRIES = 50
 
 
 @contextmanager
@@ -30,10 +34,20 @@ def replacing(path: Path, keep_old_as: Path | None = None) -> Iterator[BinaryIO]
                 file.flush()
                 os.fsync(file.fileno())
             if keep_old_as is not None and path.exists():
-                path.replace(keep_old_as)
-            partial.replace(path)
+                _rename(path, keep_old_as)
+            _rename(partial, path)
         finally:
             partial.unlink(missing_ok=True)
+
+
+def _rename(old: Path, new: Path) -> None:
+    """Windows refuses for as long as a reader or a virus scanner has either file open."""
+    for _ in range(_TRIES if sys.platform == "win32" else 0):
+        with suppress(PermissionError):
+            old.replace(new)
+            return
+        time.sleep(0.1)
+    old.replace(new)
 
 
 def replace_text(path: Path, text: str) -> None:

@@ -3,6 +3,7 @@
 import ast
 import json
 import platform
+import re
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -12,8 +13,10 @@ import tomli_w
 
 from pgzoo.base.errors import Refused
 from pgzoo.base.names import keyword
+from pgzoo.envs.arguments import Typed
 from pgzoo.planning.config import PYTHON_OBJECT, beside
 from pgzoo.planning.plan import Plan
+from pgzoo.run_folder.migrations import migrate_manifest
 from pgzoo.run_folder.space_data import describe_spaces
 
 FORMAT = 2
@@ -48,9 +51,22 @@ def config_settings(plan: Plan) -> dict[str, Any]:
     return {k: v for k, v in beside(Path.cwd(), settings).items() if v != []}
 
 
-def manifest_text(plan: Plan) -> str:
+def read_manifest(run: Path) -> dict[str, Any]:
+    manifest = json.loads((run / "run.json").read_bytes())
+    require_format(run, manifest["format"], FORMAT)
+    return migrate_manifest(manifest) if manifest["format"] == 1 else manifest
+
+
+def without_folders(value: object) -> str:
+    """A setting as text, with each Python file under its bare name, which a move leaves alone."""
+    if isinstance(value, list | tuple):
+        return str([*map(without_folders, value)])
+    return re.sub(r"^.*[/\\](?=[^/\\]+\.py(:[^:]+)?$)", "", str(value))
+
+
+def manifest_of(plan: Plan) -> dict[str, Any]:
     packages = {name: version(name) for name in ("pgzoo", "torch", "gymnasium", "numpy")}
-    manifest = {
+    return {
         "format": FORMAT,
         "versions": {"python": platform.python_version(), **packages},
         "plugins": [
@@ -59,8 +75,8 @@ def manifest_text(plan: Plan) -> str:
         ],
         "preset": plan.preset,
         "spaces": describe_spaces(plan.spaces),
+        "loaded": [],
     }
-    return json.dumps(manifest, indent=2) + "\n"
 
 
 def _as_text(value: object) -> str:
@@ -68,8 +84,10 @@ def _as_text(value: object) -> str:
 
 
 def _as_literal(value: Any) -> str:
+    if isinstance(value, Typed):
+        return value
     for write, read in ((json.dumps, json.loads), (repr, ast.literal_eval)):
         with suppress(TypeError, ValueError, SyntaxError):
-            if read(text := write(value)) == value:
+            if repr(again := read(text := write(value))) == repr(value) or again == value:
                 return text
     return PYTHON_OBJECT

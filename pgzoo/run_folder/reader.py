@@ -1,10 +1,9 @@
 """Opens a run folder. It is data: nothing is imported just because the folder names it."""
 
-import json
 import os
-import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +12,13 @@ from pgzoo.base.names import match, user_path
 from pgzoo.base.shell import quoted
 from pgzoo.parts.spaces import Spaces
 from pgzoo.planning.config import PYTHON_OBJECT, normalise
-from pgzoo.planning.plan import Plan, make_plan
+from pgzoo.planning.plan import Plan
+from pgzoo.planning.planner import make_plan
 from pgzoo.planning.request import Layer, Request
 from pgzoo.run_folder import checkpoint
-from pgzoo.run_folder.manifest import FORMAT, config_settings, require_format
-from pgzoo.run_folder.space_data import describe_spaces, restore_spaces
+from pgzoo.run_folder.manifest import config_settings, read_manifest, without_folders
+from pgzoo.run_folder.migrations import migrate_config, migrate_trainers
+from pgzoo.run_folder.space_data import describe_spaces, restore_spaces, without_bounds
 from pgzoo.run_folder.writer import checkpoint_path
 
 CHECKPOINTS = ("latest", "previous", "best")
@@ -34,14 +35,20 @@ class SavedRun:
             why = "it has no run.json" if os.path.lexists(self.path) else "there is no such folder"
             raise Refused(f"'{path}' is not a pgzoo run: {why}.")
         with blame(Refused, f"'{self.path / 'run.json'}' is damaged"):
-            self._manifest = json.loads((self.path / "run.json").read_bytes())
-            require_format(path, self._manifest["format"], FORMAT)
+            self._manifest = read_manifest(self.path)
+            self.format: int = self._manifest["format"]
             self._spaces = restore_spaces(self._manifest["spaces"])
             self._plugins = {p["name"]: p["package"] for p in self._manifest["plugins"]}
-        self.config = Layer.read(self.path / "config.toml")
+        config = Layer.read(self.path / "config.toml")
+        self.config = Layer(migrate_config(config.settings, self.format), config.origin)
 
-    def plan(self, given: Mapping[str, Any], needs_env: bool = True) -> Plan:
-        """The run's plan, under the settings that the user has `given` again."""
+    def plan(
+        self, given: Mapping[str, Any], needs_env: bool = True, any_bounds: bool = False
+    ) -> Plan:
+        """The run's plan, under the settings that the user has `given` again.
+
+        With `any_bounds`, the observations may have other bounds, as held-out data often has.
+        """
         given = {
             key: value for key, value in normalise(given).items() if value not in (None, [], ())
         }
@@ -55,14 +62,14 @@ class SavedRun:
         request = Request(given, Layer(stored, self.config.origin))
         self._require_plugins(request)
         plan = make_plan(request, None if needs_env else self._spaces)
-        self._require_same_spaces(plan.spaces)
-        return plan
+        self._require_same_spaces(plan.spaces, any_bounds)
+        return replace(plan, spaces=self._spaces)
 
     def require_same_task(self, plan: Plan) -> None:
         """Code that is named again may have moved, but must be the same environment."""
         then, now = self.config.settings, config_settings(plan)
         for key in ("env", "env_args", "wrappers", "native_envs"):
-            old, new = (_without_folders(settings.get(key, [])) for settings in (then, now))
+            old, new = (without_folders(settings.get(key, [])) for settings in (then, now))
             if old != new and PYTHON_OBJECT not in f"{old}{new}":
                 raise Refused(
                     f"This run was trained with {key} = {old}, not {new}. Its config and metrics "
@@ -89,7 +96,9 @@ class SavedRun:
     def read(self, name: str, keys: Collection[str] | None = None) -> dict[str, Any]:
         path = checkpoint_path(self.path, name)
         with blame(Refused, f"Cannot read '{path}'"), suppress(checkpoint.Damaged):
-            return checkpoint.read(path, keys)
+            state = checkpoint.read(path, keys)
+            migrate_trainers(state.get("trainers"))
+            return state
         fix = "No older checkpoint is whole."
         for other in ("previous", "latest"):
             with suppress(OSError, checkpoint.Damaged):
@@ -136,10 +145,11 @@ class SavedRun:
                     ) from error
             raise
 
-    def _require_same_spaces(self, spaces: Spaces) -> None:
+    def _require_same_spaces(self, spaces: Spaces, any_bounds: bool) -> None:
         stored, found = self._manifest["spaces"], describe_spaces(spaces)
         for side in ("observation", "action"):
-            if found[side] != stored[side]:
+            shape = without_bounds if any_bounds and side == "observation" else dict
+            if shape(found[side]) != shape(stored[side]):
                 then, now = (getattr(each, f"{side}_space") for each in (self._spaces, spaces))
                 raise Refused(
                     f"The environment's {side} space is {now}, but the run was trained on {then}."
@@ -151,7 +161,3 @@ class SavedRun:
 
 def _is_code(value: object) -> bool:
     return ":" in str(value) or value == PYTHON_OBJECT
-
-
-def _without_folders(value: object) -> str:
-    return re.sub(r"[^'\"=]*[/\\](?=[^/\\]+\.py:)", "", str(value))

@@ -15,11 +15,20 @@ def describe_spaces(spaces: Spaces) -> dict[str, Any]:
         "observation": _describe(spaces.observation_space),
         "action": _describe(spaces.action_space),
         "mask": spaces.masks.source if spaces.masks else "",
+        "wide": spaces.observations.wide,
     }
 
 
 def restore_spaces(data: dict[str, Any]) -> Spaces:
-    return Spaces(_restore(data["observation"]), _restore(data["action"]), data["mask"])
+    return Spaces(
+        _restore(data["observation"]), _restore(data["action"]), data["mask"], data["wide"]
+    )
+
+
+def without_bounds(described: Any) -> Any:
+    if isinstance(described, dict):
+        return {k: without_bounds(v) for k, v in described.items() if k not in ("low", "high")}
+    return [*map(without_bounds, described)] if isinstance(described, list) else described
 
 
 def _describe(space: Space[Any]) -> dict[str, Any]:

@@ -15,11 +15,19 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from pgzoo.base.errors import Refused, RunFailed, blame
+from pgzoo.planning.config import read_toml
 from pgzoo.planning.plan import Plan
 from pgzoo.run_folder import checkpoint
 from pgzoo.run_folder.events import Result
 from pgzoo.run_folder.files import replace_text, replacing, writing
-from pgzoo.run_folder.manifest import config_text, manifest_text
+from pgzoo.run_folder.manifest import (
+    FORMAT,
+    config_settings,
+    config_text,
+    manifest_of,
+    read_manifest,
+)
+from pgzoo.run_folder.provenance import Loaded, data_read_by, differences, loaded_by
 
 LOGS = ("metrics.jsonl", "timing.jsonl")
 _LOCK = ".lock"
@@ -81,11 +89,30 @@ def make_folder(plan: Plan, out: Path | None) -> Path:
 class RunWriter:
     """The caller holds the lock. `log_sizes` are those of the checkpoint that is being resumed."""
 
-    def __init__(self, path: Path, plan: Plan, log_sizes: Mapping[str, int]) -> None:
-        self.path = path
-        if not (path / "config.toml").exists():
-            replace_text(path / "run.json", manifest_text(plan))
+    def __init__(
+        self, path: Path, plan: Plan, log_sizes: Mapping[str, int], loaded: Loaded | None = None
+    ) -> None:
+        """`loaded` is from a study, which has already worked it out for the run's cell."""
+        self.path, self._plan = path, plan
+        began = (path / "config.toml").exists()
+        self._manifest = read_manifest(path) if began else manifest_of(plan)
+        if not log_sizes:  # nothing is left of what an earlier attempt learned
+            self._manifest["loaded"] = []
+        elif not self._manifest["loaded"]:
+            self._manifest["loaded"] = [{"pgzoo": "format 1"}]
+        self.changed: list[str] = []
+        """What has changed since the run last loaded it."""
+        if began and any(
+            read_toml(path / "config.toml").get(k) != config_settings(plan)[k]
+            for k in ("steps", "stop_at")
+        ):
+            with writing(path):
+                (path / "result.json").unlink(missing_ok=True)  # it describes an earlier end
+        if not began:
+            self._note(loaded or loaded_by(plan))
         replace_text(path / "config.toml", config_text(plan))
+        if began:  # only now, since a format also says how to read the config
+            self._note(loaded or loaded_by(plan))
         with writing(path):
             (path / "checkpoints").mkdir(exist_ok=True)
             self._logs = {name: (path / name).open("ab", buffering=0) for name in LOGS}
@@ -119,6 +146,9 @@ class RunWriter:
             self._best = eval_return
             self._write("best", {"eval_return": eval_return, "steps": steps, "learner": learner})
 
+    def note_changed_data(self) -> None:
+        self._note(self._manifest["loaded"][-1] | data_read_by(self._plan))
+
     def finish(self, result: Result) -> None:
         content = {key: value for key, value in asdict(result).items() if key != "run_dir"}
         replace_text(self.path / "result.json", json.dumps(content, indent=2) + "\n")
@@ -126,6 +156,14 @@ class RunWriter:
     def close(self) -> None:
         for log in self._logs.values():
             log.close()
+
+    def _note(self, loaded: Loaded) -> None:
+        history = self._manifest["loaded"]
+        self.changed = differences(history[-1], loaded) if history else []
+        if self.changed or not history:
+            history.append(loaded)
+            manifest = self._manifest | {"format": FORMAT}
+            replace_text(self.path / "run.json", json.dumps(manifest, indent=2) + "\n")
 
     def _write(self, name: str, state: Mapping[str, Any], keep_old_as: Path | None = None) -> None:
         with (

@@ -19,7 +19,7 @@ from pgzoo.run_folder.events import Notice, Progress, Result
 from pgzoo.run_folder.files import replace_text
 from pgzoo.studies.execution.backend import Backend
 from pgzoo.studies.execution.progress import Meter, metering
-from pgzoo.studies.execution.tasks import Failed, Task
+from pgzoo.studies.execution.tasks import STALL_TIMEOUT, Failed, Task
 from pgzoo.studies.grid.cells import Cell, Grid
 from pgzoo.studies.grid.design import Design, parse_solved_at
 from pgzoo.studies.grid.folder import (
@@ -72,7 +72,9 @@ def compare(
     Runs happen on this machine, on a `cluster` (a Dask scheduler's address, or a Dask client), or
     on any `concurrent.futures` `executor`.
     """
-    design = Design({"algo": algo, "env": env, **settings}, own=("seeds", "cores", "solved_at"))
+    design = Design(
+        {"algo": algo, "env": env, **settings}, own=("seeds", "cores", "solved_at", "stall_timeout")
+    )
     comparison = Comparison(design, out, Backend(cluster, cluster_wait, executor))
     return comparison if dry_run else comparison.run(progress)
 
@@ -94,6 +96,7 @@ class Comparison(Printable):
     def __init__(self, design: Design, out: str | Path | None, backend: Backend) -> None:
         self._backend = backend
         count, self.cores = design.own_value(SEEDS), design.own_value(CORES)
+        self._stall_timeout = design.own_value(STALL_TIMEOUT)
         self.grid = grid = Grid(design)
         if (runs := count * len(grid.cells)) > MAX_RUNS:
             raise Refused(f"This study has {runs:,} runs, and the limit is {MAX_RUNS:,}.")
@@ -113,7 +116,9 @@ class Comparison(Printable):
         templates = {}
         for cell in {job.cell.fingerprint: job.cell for job in self._jobs_left()}.values():
             with Layer({}, f"the cell {cell.label}").blamed():
-                templates[cell.fingerprint] = Task.of(cell.plan, self.study.path)
+                templates[cell.fingerprint] = Task.of(
+                    cell.plan, self.study.path, cell.loaded, self._stall_timeout
+                )
         workers = self._backend.open(self.cores, templates.values())
         with closing(workers), self.study.opened():
             entries = self.study.add(self.grid, self.seeds, self.solved_at)

@@ -23,6 +23,8 @@ FEWEST_SEEDS = 3  # for a verdict
 _RESAMPLES = 10_000
 _BAND_RESAMPLES = 500
 _VALUES_AT_ONCE = 2_000_000
+_LARGEST_SUBSET = 30  # methods
+_SURELY = 1e-5  # an approximate chance below this needs no exact test
 
 
 def normalise(cells: Sequence[Scores]) -> list[Scores]:
@@ -154,26 +156,64 @@ def contrasts(tables: Sequence[Sequence[Strata]]) -> list[list[Contrast]]:
 def _against_first(methods: Sequence[Strata], pairs: int, tables: int) -> list[Contrast]:
     leader, *others = methods
     intervals = [difference_interval(other, leader, ALPHA / pairs) for other in others]
-    below = [
-        interval is not None
-        and interval[1] < 0
-        and min(map(len, [*other, *leader])) >= FEWEST_SEEDS
-        for other, interval in zip(others, intervals, strict=True)
-    ]
-    # Seeds that either solve a task or get nowhere fool Welch's interval: three of a kind look
-    # precise. A permutation test holds whatever the distribution, but it can never reach 5% on
-    # three seeds against three. Those split by luck 1 time in 32 at most, so one such pair is safe.
-    lone_pair = pairs == 1 and len(leader[0]) == len(others[0][0]) == FEWEST_SEEDS
-    real = any(below) and (lone_pair or chance_of_spread(methods) <= ALPHA / tables)
+    subsets = _Subsets(methods, ALPHA / tables)
     return [
         Contrast(
             probability_of_improvement(other, leader),
             mean(other) - mean(leader),
             interval,
-            real and is_below,
+            interval is not None
+            and interval[1] < 0
+            and min(map(len, [*other, *leader])) >= FEWEST_SEEDS
+            and subsets.all_differ(index),
         )
-        for other, interval, is_below in zip(others, intervals, below, strict=True)
+        for index, (other, interval) in enumerate(zip(others, intervals, strict=True), 1)
     ]
+
+
+class _Subsets:
+    """Closed testing: two methods differ only if no set that holds both could be of equals.
+
+    Seeds that either solve a task or get nowhere fool Welch's interval: three of a kind look
+    precise. A permutation test holds whatever the distribution. There are too many sets to test,
+    so the likeliest to pass for equals is found greedily, by that test's χ² approximation.
+    """
+
+    def __init__(self, methods: Sequence[Strata], alpha: float) -> None:
+        self._methods, self._alpha = methods, alpha
+        centres = [np.concatenate(env).mean() for env in zip(*methods, strict=True)]
+        gaps = [[scores - c for scores, c in zip(each, centres, strict=True)] for each in methods]
+        self._means, self._sizes = (
+            np.array([*map(mean, gaps)]),
+            np.array([np.mean([*map(len, m)]) for m in gaps]),
+        )
+        # Of each method on each environment: the count, the sum and the sum of squares.
+        self._sums = np.array([[[len(g), g.sum(), g @ g] for g in each] for each in gaps])
+
+    def all_differ(self, other: int) -> bool:
+        """Of the sets that hold the first method and this one."""
+        chosen, likeliest = [0, other], (0.0, [0, other])
+        while len(chosen) < min(len(self._methods), _LARGEST_SUBSET):
+            chances = self._chances_with_one_more(chosen)
+            chosen = [*chosen, int(chances.argmax())]
+            likeliest = max(likeliest, (chances.max(), chosen))
+        # A permutation test can never reach 5% on three seeds against three. Those split by luck 1
+        # time in 32 at most, and Welch's interval has found that they are split.
+        three_each = {len(s) for i in (0, other) for s in self._methods[i]} == {FEWEST_SEEDS}
+        pair = (three_each and self._alpha == ALPHA) or self._differ([0, other])
+        return pair and (likeliest[0] < _SURELY or self._differ(likeliest[1]))
+
+    def _differ(self, chosen: list[int]) -> bool:
+        return chance_of_spread([self._methods[index] for index in chosen]) <= self._alpha
+
+    def _chances_with_one_more(self, chosen: list[int]) -> Scores:
+        count, total, squares = np.moveaxis(self._sums[chosen].sum(0) + self._sums, -1, 0)
+        variance = ((squares - total**2 / count) / (count - 1)).mean(-1) / count.shape[-1]
+        terms = self._sizes * self._means ** np.arange(3)[:, None]
+        weight, first, second = terms[:, chosen].sum(1)[:, None] + terms
+        chances = special.chdtrc(len(chosen), np.maximum(0, second - first**2 / weight) / variance)
+        chances[chosen] = -1
+        return np.asarray(chances)
 
 
 def is_near(level: float, low: float, high: float) -> bool:

@@ -12,7 +12,8 @@ from pgzoo.display.progress import ProgressDisplay, is_interactive
 from pgzoo.envs.source import Named
 from pgzoo.parallel import processes
 from pgzoo.parallel.launch import on_first_rank, rank_count
-from pgzoo.planning.plan import Plan, make_plan
+from pgzoo.planning.plan import Plan
+from pgzoo.planning.planner import make_plan
 from pgzoo.planning.request import Request
 from pgzoo.run_folder.events import Listener, Result
 
@@ -97,7 +98,8 @@ def _resume(
     progress: bool | None,
 ) -> Result:
     from pgzoo.run_folder.reader import SavedRun
-    from pgzoo.run_folder.writer import RunWriter, checkpoint_path, locked
+    from pgzoo.run_folder.writer import locked
+    from pgzoo.training.resuming import reopening
 
     saved = SavedRun(run, "resume")
     with locked(saved.path):
@@ -109,16 +111,9 @@ def _resume(
             raise Refused(f"'{run}' has ended, and its checkpoints are gone, so it cannot go on.")
         if name == "best":
             raise Refused("The best checkpoint holds only the networks. Resume from the latest.")
-        state = saved.read(name) if name else {}
+        reopen, state = reopening(saved.path, checkpoint)
         if state and given["steps"] is not None:
             plan = _extended(plan, state["tally"])
-
-        def reopen(plan: Plan) -> RunWriter:
-            latest = checkpoint_path(saved.path, "latest")
-            if name == "previous" and latest.exists():
-                latest.replace(checkpoint_path(saved.path, "set-aside"))
-            return RunWriter(saved.path, plan, state.get("log_sizes", {}))
-
         with _session(plan, callbacks, progress) as (session, _):
             return session.run(reopen, state)
 

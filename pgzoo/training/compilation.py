@@ -1,151 +1,221 @@
-"""Records a run's two steps, the update and acting, and compiles them if that is worth it."""
+"""Records a run's steps on a spare learner, and checks their native code against the record."""
 
-from pathlib import Path
+import math
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from pgzoo import tags
 from pgzoo.base.errors import Refused
+from pgzoo.base.seeds import own_streams
 from pgzoo.base.tensors import place
+from pgzoo.compiler.agreement import agree, check_native, outcome_of
 from pgzoo.compiler.assumptions import Assumptions
-from pgzoo.compiler.cache import packages_for
 from pgzoo.compiler.capture import capture, require_no_python_state
+from pgzoo.compiler.native.machine import Machine, machine_if, this_machine
 from pgzoo.compiler.program import NotCompilable, Program
-from pgzoo.compiler.python_state import Place
+from pgzoo.compiler.python_state import state_of
+from pgzoo.compiler.recorder import Step
 from pgzoo.compiler.steps import RecordedStep
 from pgzoo.learning.assembly import Assembly
 from pgzoo.learning.learner import Learner
-from pgzoo.learning.synthetic_batches import random_rows, trial_piece, trial_shape
-from pgzoo.parts.kinds import Feed
+from pgzoo.learning.synthetic_batches import (
+    EPISODES_SHAPE,
+    padded,
+    random_rows,
+    trial_batch,
+    trial_piece,
+    trial_shape,
+)
+from pgzoo.parts.batches import Rollout, Transitions
+from pgzoo.parts.kinds import Explorer, Feed
 from pgzoo.planning.plan import Plan
-from pgzoo.run_folder.events import Compiling, Listener, Notice
+from pgzoo.training.actor import Actor
 
-# Compiling takes about as long as it saves on this many updates.
-UPDATES_WORTH_COMPILING = 100_000
 # Samples × weights. A larger update is all arithmetic, and a trace would only cost memory.
 _LARGEST_TRACED_UPDATE = 2**32
+# Recording `begin` takes about as long as it saves on this many rollouts.
+ROLLOUTS_WORTH_RECORDING = 128
 
-Captured = tuple[Program, Assumptions]
+
+class Record(NamedTuple):
+    program: Program
+    assumptions: Assumptions
+    problem: str
+    """Why its native code cannot be trusted, if it cannot."""
+
+    def step(self, root: object, machine: Machine | None, *places: Any) -> RecordedStep:
+        return RecordedStep(
+            self.program, state_of(root), None if self.problem else machine, *places
+        )
 
 
 class FastSteps:
-    """What was recorded and compiled. It pickles, so that workers need not do either again."""
+    """What was recorded. It pickles, so that workers need not record again."""
 
     def __init__(self) -> None:
-        self.programs: dict[str, Program] = {}
-        self.packages: dict[str, Path] = {}
-        self.assumptions: dict[str, Assumptions] = {}
+        self.act: Record | None = None
+        self.begin: Record | None = None
+        self.updates: list[Record] = []
+        """One for each of the updater's phases."""
+        self.notices: list[str] = []
         self.python_state = ""
         """Where a part was found to keep state that is not in a buffer."""
 
-    def prepare(self, plan: Plan, learner: Learner, feed: Feed, emit: Listener) -> None:
-        options, wish = plan.options, plan.options["compile"]
-        compiling = wish == "on" or (wish == "auto" and _is_worth_compiling(plan, learner, feed))
-        if learner.agent.device != "cpu":
-            compiling = False
-            if wish == "on":
-                emit(Notice("Steps are compiled only for the CPU. These are traced."))
-        if wish == "on" and not options["trace"]:
+    def prepare(self, plan: Plan, feed: Feed) -> None:
+        wish, device = plan.options["compile"], plan.options["device"]
+        if wish == "on" and not plan.options["trace"]:
             raise Refused("--compile on compiles the trace, so it cannot go with --no-trace.")
+        if wish == "on" and device != "cpu":
+            self.notices.append("Steps are compiled only for the CPU. These are traced.")
         try:
-            if options["trace"]:
-                self.record(plan, feed, learner.agent.device)
-                if compiling and self.programs:
-                    self.compile(plan, emit)
+            if plan.options["trace"]:
+                self.record(plan, feed)
         except NotCompilable as reason:
             self.python_state = reason.python_state
             if wish == "on":
-                raise Refused(f"Cannot compile: {reason}. Use --compile off.") from reason
+                raise Refused(f"Cannot compile: {reason}. Use --compile auto.") from reason
             if wish == "auto":
-                emit(Notice(f"Running eagerly: {reason}."))
+                self.notices.append(f"Running eagerly: {reason}.")
+        problems = [record.problem for record in (self.act, *self.updates) if record]
+        if plan.is_native and isinstance(obstacle := this_machine(), str):
+            problems = [obstacle]
+        self.notices += [f"Running traced, which is slower: {p}." for p in problems if p][:1]
 
-    def record(self, plan: Plan, feed: Feed, device: str = "cpu") -> None:
-        """Both steps or neither: one that runs as Python may change what the other reads."""
+    def record(self, plan: Plan, feed: Feed) -> None:
+        """Acting and the update, or neither: one that runs as Python may change what the other reads."""
         for part in plan.parts.values():
             if tags.EAGER_ONLY in part.provides:
                 raise NotCompilable(f"the {part} says that it cannot be traced")
-        learner = Learner(plan).move_to(device)  # a spare, because recording runs the steps
+        learner = spare_learner(plan)
         shape = trial_shape(learner, feed.shape)
-        work = learner.pieces_of(shape)[1] * sum(each.numel() for each in learner.parameters())
-        if work > _LARGEST_TRACED_UPDATE and plan.options["compile"] != "on":
+        if _is_too_large(plan, learner, learner.pieces_of(shape)[1]):
             return
-        # Fresh statistics turn every observation into 0, which would hide differences.
-        learner.agent.encoder.observe(random_rows(learner.agent, (8,)).numpy())
-        if plan.provides(tags.WORKER_PROCESSES):
-            learner.adopt(learner.copy_of_shared())
-        acting, updates = _record_acting(plan, learner), _record_updates(learner, shape)
-        # Batches that vary are few and large, and lose little.
-        for name, captured in ({"act": acting} | (updates if feed.shape else {})).items():
-            self.programs[name], self.assumptions[name] = captured
-
-    def compile(self, plan: Plan, emit: Listener) -> None:
-        threads, precision = plan.options["threads"], plan.options["precision"]
-        programs = list(self.programs.values())
-        paths = packages_for(programs, threads, precision, lambda: emit(Compiling()))
-        self.packages = dict(zip(self.programs, paths, strict=True))
-
-    def places_read(self, learner: Learner, *acting: object) -> dict[str, list[Place]]:
-        """By each step. `acting` is the explorer and the memory."""
-        return {n: each.places(_root(n, learner, *acting)) for n, each in self.assumptions.items()}
-
-    def step(self, name: str, learner: Learner, *acting: object) -> RecordedStep:
-        root = _root(name, learner, *acting)
-        return RecordedStep(self.programs[name], root, self.packages.get(name))
+        # Batches that vary are only tried here, and recorded when a size has become common.
+        machine = machine_for(plan)
+        act = record_acting(
+            Actor(learner.agent, explorer_of(plan, learner), plan.options["envs"], machine)
+        )
+        self.updates, self.act = (
+            record_updates(learner, shape, machine if feed.shape else None),
+            act,
+        )
+        if machine and learner.in_minibatches and feed.shape and feed.steps_per_update:
+            rollouts = plan.options["steps"] / plan.processes / feed.steps_per_update
+            if rollouts >= ROLLOUTS_WORTH_RECORDING and not _is_too_large(
+                plan, learner, 16 * math.prod(feed.shape)
+            ):
+                with suppress(NotCompilable):  # it may be plain Python
+                    self.begin = _record_begin(learner, feed.shape, machine)
 
 
-def _is_worth_compiling(plan: Plan, learner: Learner, feed: Feed) -> bool:
-    """From the plan alone, so that one command always gives the same weights."""
-    if not (feed.shape and feed.steps_per_update) or plan.options["stop_at"] is not None:
-        return False
-    updates: float = (
-        plan.options["steps"] / feed.steps_per_update * learner.pieces_of(feed.shape)[0]
-    )
-    return updates >= UPDATES_WORTH_COMPILING
+def machine_for(plan: Plan) -> Machine | None:
+    """For the steps of parts, which may lie on a GPU."""
+    return machine_if(plan.is_native and plan.options["device"] in ("cpu", "auto"))
 
 
-def _root(name: str, learner: Learner, *acting: object) -> object:
-    """What all the state of a step hangs from."""
-    return (learner.agent, *acting) if name == "act" else learner
+def explorer_of(plan: Plan, learner: Learner) -> Explorer:
+    explorer: Explorer = Assembly(plan, learner.parts).part("explorer")
+    place([explorer], learner.agent.device)
+    return explorer.eval() if isinstance(explorer, torch.nn.Module) else explorer
 
 
-def _update_name(phase: int) -> str:
-    return f"update {phase + 1}" if phase else "update"
+def spare_learner(plan: Plan) -> Learner:
+    """Recording runs the steps, and so needs a learner that can be spoiled."""
+    learner = Learner(plan).move_to(plan.options["device"].replace("auto", "cpu"))
+    # Fresh statistics turn every observation into 0, which would hide differences.
+    learner.agent.encoder.observe(random_rows(learner.agent, (8,)).numpy())
+    if plan.provides(tags.WORKER_PROCESSES):
+        learner.adopt(learner.copy_of_shared())
+    return learner
 
 
-def _record_updates(learner: Learner, shape: tuple[int, ...]) -> dict[str, Captured]:
-    """One for each of the updater's phases."""
+def record_acting(actor: Actor) -> Record:
+    agent, count = actor.agent, len(actor.row)
+
+    def arguments() -> list[Tensor]:
+        return [
+            each.to(agent.device)
+            for each in (random_rows(agent, (count,)), torch.randint(2, (count,)))
+        ]
+
+    machine = actor.machine if agent.device == "cpu" else None
+    return _record("acting", actor.decide, actor.root, arguments, machine)
+
+
+def record_updates(
+    learner: Learner, shape: tuple[int, ...], machine: Machine | None, pad: bool = False
+) -> list[Record]:
+    """For the pieces of a batch of this shape, or for shorter batches that are padded to it."""
+
+    def piece() -> Transitions:
+        return (
+            padded(_trial_episodes(learner, shape[0] - 1), shape[0])
+            if pad
+            else trial_piece(learner, shape)
+        )
+
     # What `begin` changes in Python, a recorded step would never see.
-    example = require_no_python_state("the update", lambda: trial_piece(learner, shape), learner)
-    programs = {}
+    example, records = require_no_python_state("the update", piece, learner), []
     for phase in range(learner.updater.period):
         learner.updater.phase = phase
-        programs[_update_name(phase)] = capture(
-            "the update",
-            lambda *tensors: learner(example.like(tensors)),
-            learner,
-            lambda: trial_piece(learner, shape).tensors(),
-        )
-    return programs
+        step = partial(_on_tensors, learner.forward, example)
+        records.append(_record("the update", step, learner, lambda: piece().tensors(), machine))
+    return records
 
 
-def _record_acting(plan: Plan, learner: Learner) -> Captured:
-    agent, envs = learner.agent, plan.options["envs"]
-    explorer = Assembly(plan, learner.parts).part("explorer")
-    place([explorer], agent.device)
-    memory = agent.blank_memory(envs)
+def ignores_padding(learner: Learner) -> bool:
+    """Whether the parts learn the same from whole episodes as from those with padding after them."""
+    with own_streams(0), suppress(Exception):
+        batch = _trial_episodes(learner, EPISODES_SHAPE[0])
+        for phase in [*range(learner.updater.period)] * 2:
+            learner.updater.phase = phase
+            plain, longer = (
+                outcome_of(partial(learner.forward, each), learner)
+                for each in (batch, padded(batch, 64))
+            )
+            if not agree(longer, plain, learner):
+                return False
+            learner.forward(batch)
+        return True
+    return False
 
-    def act(row: Tensor, step: Tensor) -> dict[str, Tensor]:
-        with torch.no_grad():
-            results = agent(row, step, explorer, memory)
-        return dict(zip(("output", "action", "sent"), results, strict=True))
 
-    return capture(
-        "acting",
-        act,
-        _root("act", learner, explorer, memory),
-        lambda: [
-            random_rows(agent, (envs,)).to(agent.device),
-            torch.randint(2, (envs,)).to(agent.device),
-        ],
+def _trial_episodes(learner: Learner, steps: int) -> Rollout:
+    batch = trial_batch(learner.agent, (steps, 1))
+    assert isinstance(batch, Rollout)
+    batch.terminated[-1] = True
+    return batch
+
+
+def _record_begin(learner: Learner, shape: tuple[int, ...], machine: Machine) -> Record:
+    step = partial(_on_tensors, learner.begin, trial_batch(learner.agent, shape))
+    return _record(
+        "begin", step, learner, lambda: trial_batch(learner.agent, shape).tensors(), machine
     )
+
+
+def _on_tensors(step: Step, example: Transitions, *tensors: Tensor) -> Mapping[str, Tensor]:
+    return step(example.like(tensors))
+
+
+def _record(
+    name: str,
+    step: Step,
+    root: object,
+    arguments: Callable[[], Sequence[Tensor]],
+    machine: Machine | None,
+) -> Record:
+    program, assumptions = capture(name, step, root, arguments)
+    with own_streams(0):
+        problem = check_native(program, root, arguments(), machine) if machine else ""
+    return Record(program, assumptions, problem)
+
+
+def _is_too_large(plan: Plan, learner: Learner, samples: int) -> bool:
+    work = samples * sum(each.numel() for each in learner.parameters())
+    return work > _LARGEST_TRACED_UPDATE and plan.options["compile"] != "on"

@@ -1,19 +1,29 @@
 """Scores an agent on fresh episodes, leaving training's state and random streams untouched."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from statistics import fmean, stdev
 
+from pgzoo import tags
 from pgzoo.base.seeds import Stream, derive_seed, own_streams
+from pgzoo.compiler.assumptions import Watch, may_change_at_any_step
+from pgzoo.compiler.native.machine import machine_if
+from pgzoo.compiler.program import NotCompilable
+from pgzoo.compiler.python_state import left_as_found, state_of
 from pgzoo.learning.agent import Agent, greedy, sampled
+from pgzoo.parts.modes import evaluating
 from pgzoo.planning.plan import Plan
+from pgzoo.training.actor import Actor
+from pgzoo.training.compilation import record_acting
 from pgzoo.training.env_batches import make_batch
+from pgzoo.training.live_steps import recorded_acting
 from pgzoo.training.player import Player
 
 # Steps that cut episodes may take in all, for each episode that was asked for.
 _PATIENCE = 10_000
+_EAGER_ROWS = 400  # recording takes about as long as it saves on this many
 _FEWEST_TRAINING_EPISODES = 20
 
 
@@ -69,10 +79,13 @@ def score(
         with (
             own_streams(derive_seed(seed, Stream.EVALUATION)),
             closing(make_batch(plan, seeds, cap)) as envs,
-            _in_eval_mode(agent),
+            evaluating(agent),
         ):
-            player = Player(envs, plan.env.name, agent.acting(explorer, agent.blank_memory(count)))
-            for _ in player.play(episodes):
+            actor = Actor(agent, explorer, count, machine_if(plan.is_native))
+            player = Player(envs, plan.env.name, actor)
+            for row, _ in enumerate(player.play(episodes)):
+                if row == _EAGER_ROWS and plan.options["trace"]:
+                    _speed_up(plan, player, actor)
                 after_step()
                 for episode in player.finished[len(returns) :]:
                     returns.append(episode.total_reward)
@@ -95,13 +108,13 @@ def score(
     return Evaluation(returns, note if cut else "", cut)
 
 
-@contextmanager
-def _in_eval_mode(agent: Agent) -> Iterator[None]:
-    """So that dropout is off, and batch normalisation learns nothing."""
-    modes = [(module, module.training) for module in agent.modules()]
-    agent.eval()
-    try:
-        yield
-    finally:
-        for module, training in modes:
-            module.training = training
+def _speed_up(plan: Plan, player: Player, actor: Actor) -> None:
+    player.speed_up()
+    if not plan.provides(tags.EAGER_ONLY):
+        with suppress(NotCompilable):
+            with left_as_found([*state_of(actor.root).values()]):
+                record = record_acting(actor)
+            act = recorded_acting(actor, record)
+            # The environment may change a Python value that the policy reads.
+            watch = Watch(filter(may_change_at_any_step, record.assumptions.places(actor.root)))
+            actor.act = lambda: actor.act_eagerly() if watch.change() else act()

@@ -12,6 +12,7 @@ from torch.utils import deterministic
 
 from pgzoo import tags
 from pgzoo.base.errors import Refused
+from pgzoo.base.limits import usable_cores
 from pgzoo.base.seeds import GlobalGenerators
 from pgzoo.learning.learner import Learner
 from pgzoo.parts.kinds import Feed
@@ -33,7 +34,9 @@ def suitable_threads(plan: Plan, learner: Learner, feed: Feed) -> int:
     layer = max(parameter.numel() for parameter in learner.parameters())
     work = samples * layer if layer >= _SMALLEST_THREADED_LAYER else 0
     # Torch's own count follows the cores that this process may use, and OMP_NUM_THREADS.
-    return max(1, min(work // _WORK_PER_THREAD, torch.get_num_threads(), _MOST_THREADS))
+    return max(
+        1, min(work // _WORK_PER_THREAD, torch.get_num_threads(), usable_cores(), _MOST_THREADS)
+    )
 
 
 def suitable_device(plan: Plan, learner: Learner, feed: Feed) -> str:
@@ -101,6 +104,8 @@ def _obstacle(plan: Plan, device: str) -> str | None:
     if device == "mps":
         if ranks:
             return "ranks cannot exchange its tensors"
+        if plan.spaces.observations.wide:
+            return "it has no float64, which these observations need without --no-robust-scaling"
         if not (plan.spaces.actions.discrete or plan.spaces.actions.dtype == np.float32):
             return "it has no float64, which this environment's actions need"
     return None

@@ -17,8 +17,8 @@ from pgzoo.learning.learner import Learner
 from pgzoo.learning.synthetic_batches import trial_shape
 from pgzoo.parts.kinds import Feed
 from pgzoo.planning.plan import Plan
-from pgzoo.run_folder.events import Listener
-from pgzoo.training.compilation import FastSteps
+from pgzoo.run_folder.events import Compiling, Listener, Notice
+from pgzoo.training.compilation import FastSteps, Record
 from pgzoo.training.hardware import (
     device_settings,
     suitable_device,
@@ -33,9 +33,10 @@ class Job:
     A job pickles without its learner: a worker builds its own `in_worker`.
     """
 
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
-        self.fast = FastSteps()
+    def __init__(self, plan: Plan, fast: FastSteps | None = None) -> None:
+        """`fast` is from an earlier job, whose plan differed only in its seed."""
+        self.plan, self._is_tried = plan, fast is not None
+        self.fast = fast or FastSteps()
         self._until_trained = ExitStack()
         with torch_settings(threads=1):  # so that the first weights do not depend on the cores
             self.learner = Learner(plan)
@@ -50,10 +51,15 @@ class Job:
         plan = self.plan.with_options(threads=self.threads, device=device)
         self._until_trained.enter_context(device_settings(device, plan))
         self.learner.move_to(device)
-        with own_streams(0):
-            verify_parts(plan, Learner(plan), trial_shape(self.learner, self._feed.shape))
-            self.fast.prepare(plan, self.learner, self._feed, emit)
-        self.plan = plan.with_options(compile="on" if self.fast.packages else "off")
+        if not self._is_tried:
+            with own_streams(0):
+                verify_parts(plan, Learner(plan), trial_shape(self.learner, self._feed.shape))
+                if plan.options["compile"] == "on":
+                    emit(Compiling())
+                self.fast.prepare(plan, self._feed)
+        for text in self.fast.notices:
+            emit(Notice(text))
+        self.plan = plan
 
     def require_optimizers(self) -> None:
         """Processes learn together only through the optimizers that the core makes."""
@@ -66,7 +72,9 @@ class Job:
     def share(self) -> list[Tensor]:
         """Move the learner's state to shared memory."""
         self.require_optimizers()
-        self._watch = Watch(chain(*self.fast.places_read(self.learner).values()))
+        roots: list[tuple[Record, object]] = [(each, self.learner) for each in self.fast.updates]
+        roots += [(self.fast.act, (self.learner.agent,))] if self.fast.act else []
+        self._watch = Watch(chain(*(record.assumptions.places(root) for record, root in roots)))
         return [tensor.share_memory_().detach() for tensor in self.learner.shared_tensors()]  # type: ignore[no-untyped-call]
 
     def unshared_changes(self) -> list[str]:

@@ -1,65 +1,106 @@
-"""A trainer's two steps: their records while those hold, and the parts' own code after that."""
+"""A trainer's steps: their records while those hold, and the parts' own code after that."""
 
-from collections.abc import Mapping, Sequence
-from itertools import chain
+from collections.abc import Callable, Mapping
+from functools import partial
 
-import torch
 from torch import Tensor
 
 from pgzoo.compiler.assumptions import Watch, may_change_at_any_step
 from pgzoo.learning.learner import Learner
-from pgzoo.parts.batches import Transitions
-from pgzoo.parts.kinds import Explorer
-from pgzoo.parts.leaves import Array
-from pgzoo.training.compilation import FastSteps
+from pgzoo.parts.batches import Rollout, Transitions
+from pgzoo.planning.plan import Plan
+from pgzoo.training.actor import Actor
+from pgzoo.training.compilation import (
+    FastSteps,
+    Record,
+    machine_for,
+)
+from pgzoo.training.other_sizes import OtherSizes
+
+Results = Mapping[str, Tensor]
+
+
+def recorded_acting(actor: Actor, record: Record) -> Callable[[], object]:
+    arguments, results = (
+        (actor.row, actor.step),
+        {n: actor.results[n] for n in record.program.outputs},
+    )
+    if actor.agent.device == "cpu":
+        return record.step(actor.root, actor.machine, arguments, results).run
+    step = record.step(actor.root, None)
+
+    def through_the_device() -> None:
+        step.take(arguments)
+        step.run()
+        for name, result in results.items():
+            result.copy_(step.outputs[name])
+
+    return through_the_device
 
 
 class LiveSteps:
     def __init__(
-        self, fast: FastSteps, learner: Learner, explorer: Explorer, memory: Tensor
+        self, plan: Plan, fast: FastSteps, learner: Learner, actor: Actor, varies: bool
     ) -> None:
+        """`varies` says that the feed's batches have no usual shape."""
         self.notices: list[str] = []
-        self._learner, self._on_cpu = learner, learner.agent.device == "cpu"
-        self._act_eagerly = learner.agent.acting(explorer, memory)
-        steps = {name: fast.step(name, learner, explorer, memory) for name in fast.programs}
-        self._act = steps.pop("act", None)
-        self._updates = list(steps.values())
+        self._learner, self._actor, self._on_cpu = learner, actor, learner.agent.device == "cpu"
+        machine = machine_for(plan)
+        self._updates = [] if varies else [r.step(learner, machine) for r in fast.updates]
+        self._begin = fast.begin and fast.begin.step(learner, machine)
+        self.other_sizes = (
+            OtherSizes(plan, learner, machine) if varies and fast.act and machine else None
+        )
+        self._recorded = fast.act is not None
 
-        read = fast.places_read(learner, explorer, memory)
-        self._watch = Watch(chain(*read.values()))
+        read = [(r, r.assumptions.places(learner)) for r in (*fast.updates, fast.begin) if r]
+        read += [(fast.act, fast.act.assumptions.places(actor.root))] if fast.act else []
+        self._watch = Watch(place for _, places in read for place in places)
         often = Watch(filter(may_change_at_any_step, self._watch.places))
         self._watch_each_step = often if often.places else None
-        for name, places in read.items():
-            self._drop_records(fast.assumptions[name].broken_in(places))
+        if fast.act:
+            act = recorded_acting(actor, fast.act)
+            actor.act = partial(self._act_watchfully, act) if often.places else act
+        for record, places in read:
+            self._drop_records(record.assumptions.broken_in(places))
 
-    def act(self, row: Array, step: Array) -> Sequence[Array]:
+    def begin(self, rollout: Rollout) -> Results:
+        """`learner.begin`, or the same but faster."""
         if self._watch_each_step:
             self._drop_records(self._watch_each_step.change())
-        if self._act is None:
-            return self._act_eagerly(row, step)
-        if self._on_cpu:
-            return self._act(row, step)
-        return [each.cpu().numpy() for each in self._act(*map(torch.from_numpy, (row, step)))]
+        if self._begin and self._begin.take(rollout.arrays):
+            self._begin.run()
+            return self._begin.outputs
+        return self._learner.begin(rollout)
 
-    def update(self, batch: Transitions) -> Mapping[str, Tensor]:
-        """`learner.forward`, or the same but faster."""
+    def update(self, piece: Transitions, batch: Transitions) -> Results:
+        """`learner.forward(piece)`, or the same but faster. The piece is of this batch."""
         if self._watch_each_step:
             self._drop_records(self._watch_each_step.change())
         if self._updates:
             step = self._updates[self._learner.updater.phase]
-            arrays = batch.arrays if self._on_cpu else batch.tensors()
-            if step.fits(arrays):  # a run's last, short batch does not
-                step(*arrays)
+            if step.take(
+                piece.arrays if self._on_cpu else piece.tensors()
+            ):  # a last, short one differs
+                step.run()
                 return step.outputs
-        return self._learner.forward(batch)
+        if self.other_sizes and (results := self.other_sizes.update(piece, batch)) is not None:
+            return results
+        return self._learner.forward(piece)
 
     def watch(self) -> None:
         """Call this whenever callbacks have run."""
         self._drop_records(self._watch.change())
 
+    def _act_watchfully(self, act: Callable[[], object]) -> None:
+        if self._watch_each_step:
+            self._drop_records(self._watch_each_step.change())
+        act() if self._recorded else self._actor.act_eagerly()
+
     def _drop_records(self, changed: str | None) -> None:
-        if changed and self._act:
-            self._act, self._updates = None, []
+        if changed and self._recorded:
+            self._recorded, self._updates, self._begin, self.other_sizes = False, [], None, None
+            self._actor.act = self._actor.act_eagerly
             self._watch, self._watch_each_step = Watch([]), None
             self.notices.append(
                 f"Running eagerly from here on: {changed} has changed since the steps were traced. "

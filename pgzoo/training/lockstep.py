@@ -1,19 +1,18 @@
 """The training loop of one rank among several, which all take each update together."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+import math
+from collections.abc import Iterator
 from itertools import chain, islice
 from operator import itemgetter
 
 from torch import Tensor
 
-from pgzoo.base.errors import RunFailed
 from pgzoo.parallel.pooling import pooling
 from pgzoo.parallel.ranks import Ranks
 from pgzoo.parts.batches import Transitions
 from pgzoo.training.job import Job
 from pgzoo.training.player import Episode
-from pgzoo.training.trainer import Report, Results, Trainer
+from pgzoo.training.trainer import Report, Trainer
 
 
 class LockstepTrainer(Trainer):
@@ -22,49 +21,54 @@ class LockstepTrainer(Trainer):
     def __init__(self, job: Job, ranks: Ranks) -> None:
         super().__init__(job, ranks.index, ranks.count)
         self._ranks, self._budget = ranks, job.plan.options["steps"]
-        self.collector.exchange = ranks.exchange
-        self._pieces, self._share = 0, 1.0
+        self._statistics.exchange = ranks.exchange
+        self._pieces, self._share, self._samples = 0, 1.0, 0.0
         self._episodes: list[tuple[int, Episode]] = []
 
     def report(self) -> Report:
         # In the order of their rounds, so that the metrics do not depend on when reports are due.
         episodes = sorted(chain(*self._ranks.collect(self._episodes)), key=itemgetter(0))
         self._episodes = []
-        return Report(self.collector.joint_steps, self.updates, [each for _, each in episodes])
+        return Report(self._statistics.joint_steps, self.updates, [each for _, each in episodes])
 
     def _iterate(self) -> None:
         collector = self.collector
-        left = self._budget - collector.joint_steps
+        left = self._budget - self._statistics.joint_steps
         collector.budget = collector.steps + -(-left // self._ranks.count)
         with pooling(self._weighted_mean):
             super()._iterate()
 
     def _halts(self, wish: bool) -> bool:
         collector = self.collector
-        self._episodes += ((collector.joint_steps, episode) for episode in collector.finished)
+        self._episodes += (
+            (self._statistics.joint_steps, episode) for episode in collector.finished
+        )
         collector.finished = []
+        return self._anyone(wish)
+
+    def _anyone(self, wish: bool) -> bool:
         return bool(self._ranks.exchange([wish]).any())
 
     def _batches(self) -> Iterator[Transitions]:
         """As many as every rank has. Whole episodes give each a batch of another size."""
-        own = super()._batches()
+        own = iter(super()._batches())
         while True:
             batch = next(own, None)
-            sizes = (0, 0) if batch is None else self.learner.pieces_of(batch.reward.shape)
-            pieces, samples = self._ranks.exchange(sizes).unbind(1)
+            shape = (0,) if batch is None else batch.reward.shape
+            sizes = (0, 0) if batch is None else self.learner.pieces_of(shape)
+            pieces, samples, steps = self._ranks.exchange([*sizes, math.prod(shape)]).unbind(1)
             self._pieces = int(pieces.min())
             if batch is None or not self._pieces:
                 return
             self._share = sizes[1] / float(samples.sum())
+            self._samples = float((steps / pieces).sum())
             yield batch
 
-    def _split(self, batch: Transitions) -> tuple[Results, Iterable[Transitions]]:
-        opening, pieces = super()._split(batch)
-        return opening, islice(pieces, self._pieces)
+    def _samples_for_each_update(self, batch: Transitions) -> float:
+        return self._samples
+
+    def _as_many_as_all_have(self, pieces: Iterator[Transitions]) -> Iterator[Transitions]:
+        return islice(pieces, self._pieces)
 
     def _weighted_mean(self, gradient: Tensor) -> Tensor:
-        share = gradient * self._share
-        # An error cannot pass through compiled code. The round's next exchange raises it again.
-        with suppress(RunFailed):
-            self._ranks.add_up(share)
-        return share
+        return self._ranks.add_up(gradient * self._share)

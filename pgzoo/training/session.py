@@ -13,6 +13,7 @@ from pgzoo.base.errors import RunFailed, blame
 from pgzoo.base.seeds import own_streams
 from pgzoo.base.specs import PartSpec
 from pgzoo.learning.assembly import Assembly
+from pgzoo.parallel import watchdog
 from pgzoo.parallel.signals import DeferredSignals, OutOfPatience
 from pgzoo.planning.plan import Plan
 from pgzoo.run_folder.events import (
@@ -27,6 +28,7 @@ from pgzoo.run_folder.events import (
     StopTraining,
 )
 from pgzoo.run_folder.writer import RunWriter
+from pgzoo.training.compilation import FastSteps
 from pgzoo.training.evaluation import Evaluation, score
 from pgzoo.training.job import Job
 from pgzoo.training.runner import Runner
@@ -40,10 +42,12 @@ _MOST_TIME_SAVING = 0.03
 class Session:
     writer: RunWriter
 
-    def __init__(self, plan: Plan, listeners: Sequence[Listener]) -> None:
+    def __init__(
+        self, plan: Plan, listeners: Sequence[Listener], fast: FastSteps | None = None
+    ) -> None:
         self.plan, self.options = plan, plan.options
         self.listeners = list(listeners)
-        self.job = Job(plan)
+        self.job = Job(plan, fast)
         self.learner = self.job.learner
         self.runner: Runner = Assembly(plan, self.learner.parts).part("runner", Runner)
         self.tally = Tally()
@@ -60,14 +64,18 @@ class Session:
         with ExitStack() as stack:
             stack.enter_context(self.job.training())
             stack.enter_context(own_streams())
+            stack.enter_context(watchdog.guarding())
             with closing(self.runner):
                 inexact = self._start(saved)
                 self.listeners += [stack.enter_context(self._logger(s)) for s in self.plan.loggers]
                 self.writer = stack.enter_context(closing(open_writer(self.plan)))
+                inexact += [f"{name} has changed since it began" for name in self.writer.changed]
                 with self._signals as signals:
                     self._emit(
                         Started(self.plan, self.learner.agent, self.writer.path, self.tally.steps)
                     )
+                    for note in self.plan.notes:
+                        self._emit(Notice(note))
                     if inexact:
                         self._emit(Notice(f"This resume is inexact: {'; '.join(inexact)}."))
                     self._train()
@@ -76,6 +84,9 @@ class Session:
                         return self._finish(None, interrupted=True)
             evaluation = self._evaluate()
             self._advise(evaluation)
+            self.writer.note_changed_data()
+            for name in self.writer.changed:
+                self._emit(Notice(f"While the run trained, {name} changed. Reports keep it apart."))
             return self._finish(evaluation)
 
     @contextmanager

@@ -2,9 +2,10 @@
 
 import math
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
+from weakref import WeakSet
 
 import torch
 from torch import Tensor, nn
@@ -12,17 +13,23 @@ from torch import Tensor, nn
 from pgzoo import tags
 from pgzoo.base.errors import PgzooError, RunFailed, blame, describe
 from pgzoo.base.seeds import GlobalGenerators, Stream, derive_seed, own_streams
-from pgzoo.base.tensors import default_device, place, quick_view
+from pgzoo.base.tensors import default_device, one_number
+from pgzoo.compiler.native.machine import machine_if
 from pgzoo.learning.assembly import Assembly
-from pgzoo.parts.batches import Transitions
-from pgzoo.parts.kinds import Feed
+from pgzoo.learning.learner import Learner
+from pgzoo.learning.minibatches import Minibatches
+from pgzoo.parts.batches import Rollout, Transitions
+from pgzoo.parts.kinds import Feed, MinibatchUpdater, Schedule
+from pgzoo.planning.mix import LR_SCHEDULE
+from pgzoo.training.actor import Actor
 from pgzoo.training.collector import RolloutCollector
+from pgzoo.training.compilation import explorer_of
 from pgzoo.training.env_batches import make_batch
 from pgzoo.training.job import Job
-from pgzoo.training.live_steps import LiveSteps
+from pgzoo.training.live_steps import LiveSteps, Results
 from pgzoo.training.player import Episode
 
-Results = Mapping[str, Tensor]
+_USUAL_EPISODE = 512  # steps
 
 
 @dataclass
@@ -38,42 +45,47 @@ class Report:
 class Trainer:
     """One of `workers` equal shares of a job. It seeds the global generators."""
 
+    alive: ClassVar["WeakSet[Trainer]"] = WeakSet()
+
     def __init__(self, job: Job, worker: int = 0, workers: int = 1) -> None:
         self.plan, self.learner = plan, learner = job.plan, job.learner
         options = plan.options
         GlobalGenerators.seed(derive_seed(options["seed"], Stream.ACTIONS, worker))
-        assembly = Assembly(plan, learner.parts)
-        self.feed: Feed = assembly.part("feed")
-        self.explorer = assembly.part("explorer")
-        place([self.explorer], learner.agent.device)
+        self.feed: Feed = Assembly(plan, learner.parts).part("feed")
+        self.explorer = explorer_of(plan, learner)
+        machine, shape = machine_if(plan.is_native), self.feed.shape
 
         seeds = [
             derive_seed(options["seed"], Stream.ENVS, worker, i) for i in range(options["envs"])
         ]
         cap = options["episode_cap"] if plan.provides(tags.WHOLE_EPISODES) else None
         self._budget: int = (options["steps"] + workers - 1 - worker) // workers
-        self._memory = learner.agent.blank_memory(options["envs"])
-        self._steps = LiveSteps(job.fast, learner, self.explorer, self._memory)
+        self._actor = actor = Actor(learner.agent, self.explorer, options["envs"], machine)
+        self._steps = LiveSteps(plan, job.fast, learner, actor, varies=shape is None)
         self.envs = make_batch(plan, seeds, cap)
+        length = _USUAL_EPISODE if shape is None else shape[0] if len(shape) > 1 else 1
         try:
-            self.collector = RolloutCollector(
-                plan, learner, self.envs, self._steps.act, self._budget
-            )
+            self.collector = RolloutCollector(plan, learner, self.envs, actor, self._budget, length)
         except BaseException:
             self.close()
             raise
         self.updates = 0
-        self._norms = [quick_view(norm) for norm in learner.grad_norms]
-        self._schedule = quick_view(learner.schedule)
-        self._anneal = options["lr_schedule"] == "linear"
+        self.alive.add(self)
+        self._norms = [one_number(norm) for norm in learner.grad_norms]
+        self._statistics = self.collector.statistics
+        self._annealed = _annealed(learner)
+        self._usual_size = 0.0
+        self._minibatches = None
+        if isinstance(learner.updater, MinibatchUpdater):
+            self._minibatches = Minibatches(learner.updater, learner.agent.horizon, machine)
         self._catch_up = plan.provides(tags.LAG_CORRECTION)
         self._least_samples = learner.in_minibatches and math.prod(self.feed.shape or [0]) / 2
-        self._period = learner.updater.period
+        self._updater, self._period = learner.updater, learner.updater.period
         self._latest: tuple[Transitions, Results, Results] | None = None
 
     @property
     def done(self) -> bool:
-        return self.collector.joint_steps >= self._budget
+        return self._statistics.joint_steps >= self._budget
 
     def advance(
         self, seconds: float, until: float = math.inf, to_episode_end: bool = False
@@ -83,7 +95,7 @@ class Trainer:
         until, deadline = min(until, self._budget), time.monotonic() + seconds
         self._steps.watch()  # callbacks have run since the last call
         try:
-            while collector.joint_steps < until:
+            while self._statistics.joint_steps < until:
                 self._iterate()
                 ended = to_episode_end and bool(collector.finished)
                 if self._halts(ended or time.monotonic() > deadline):
@@ -115,17 +127,20 @@ class Trainer:
             blame(RunFailed, f"The {self.plan.parts['updater']} failed"),
         ):
             diagnosis = self.learner.updater.diagnose(self.learner.prepare(batch))
-            results = {**opening, **results, **diagnosis}
+            scalars = {name: result for name, result in opening.items() if not result.dim()}
+            results = {n: r for n, r in {**scalars, **results, **diagnosis}.items() if n != "stop"}
             means = {name: float(torch.as_tensor(r).float().mean()) for name, r in results.items()}
-            return means | {"grad_norm": math.hypot(*map(float, self._norms))}
+            return means | {"grad_norm": math.hypot(*self._grad_norms())}
 
     def state_dict(self) -> dict[str, Any]:
         """All that is this trainer's own. The learner is saved apart, because workers share it."""
         explorer = self.explorer
         return {
             "updates": self.updates,
-            "grad_norms": [float(norm) for norm in self._norms],  # a phase may skip an optimizer
-            "memory": self._memory,
+            "grad_norms": self._grad_norms(),  # a phase may skip an optimizer
+            "memory": self._actor.memory,
+            "usual_size": self._usual_size,
+            "sizes": dict(self._steps.other_sizes.seen) if self._steps.other_sizes else {},
             "collector": self.collector.state_dict(),
             "feed": self.feed.state_dict(),
             "explorer": dict(explorer.state_dict()) if isinstance(explorer, nn.Module) else {},
@@ -137,7 +152,10 @@ class Trainer:
         self.updates = state["updates"]
         for norm, saved in zip(self._norms, state["grad_norms"], strict=True):
             norm[()] = saved
-        self._memory.copy_(state["memory"])
+        self._actor.memory.copy_(state["memory"])
+        self._usual_size = state["usual_size"]
+        if self._steps.other_sizes:
+            self._steps.other_sizes.load(state["sizes"])
         self.feed.load_state_dict(state["feed"])
         if isinstance(self.explorer, nn.Module):
             self.explorer.load_state_dict(state["explorer"])
@@ -145,44 +163,87 @@ class Trainer:
             lost = self.collector.load_state_dict(state["collector"])
         GlobalGenerators.load_state_dict(state["generators"])
         reason = f"{lost} of the environments did not replay the episode under way, and began anew"
-        return [reason] if lost else []
+        return [reason] if lost else self.envs.doubts[:1]
 
     def close(self) -> None:
         self.envs.close()
 
+    def _grad_norms(self) -> list[float]:
+        return [float(norm[()]) for norm in self._norms]
+
     def _iterate(self) -> None:
-        if self._anneal:
-            self._schedule[()] = 1 - self.collector.joint_steps / self._budget
+        progress = self._statistics.joint_steps / self._budget
+        for place, schedule, start, end in self._annealed:
+            place[()] = schedule(progress, start, end)
         self._latest = None
         for batch in self._batches():
-            if self._least_samples and self.updates and batch.reward.numel() < self._least_samples:
-                continue  # epochs on the budget's last few steps would spoil the final policy
             if self._catch_up:
                 self.learner.pull()
-            opening, pieces = self._split(batch)
-            for piece in pieces:
-                results = self._learn_from(piece)
+            if self.learner.batch_weight is not None:
+                self._weigh(batch, self.learner.batch_weight)
+            if self._minibatches is None:
+                opening: Results = {}
+                results = self._learn_from(batch, batch)
+            elif self.updates and batch.reward.numel() < self._least_samples:
+                continue  # epochs on the budget's last few steps would spoil the final policy
+            else:
+                opening, results = self._learn_in_epochs(batch, self._minibatches)
             self.feed.review(results)
             self._latest = batch, opening, results
 
-    def _halts(self, wish: bool) -> bool:
-        return wish
+    def _weigh(self, batch: Transitions, weight: Tensor) -> None:
+        """A mean over the batch times this is a sum over a divisor that earlier batches have set."""
+        size = self._samples_for_each_update(batch)
+        usual = self._usual_size or size
+        weight.fill_(size / usual)
+        self._usual_size = usual + (size - usual) / 4
 
-    def _batches(self) -> Iterator[Transitions]:
-        return iter(self.feed.batches(self.collector))
+    def _learn_in_epochs(
+        self, batch: Transitions, minibatches: Minibatches
+    ) -> tuple[Results, Results]:
+        assert isinstance(batch, Rollout)
+        batch = batch.to(self.learner.agent.device)
+        opening = self._steps.begin(batch)
+        for piece in self._as_many_as_all_have(minibatches.of(batch, opening)):
+            results = self._learn_from(piece, batch)
+            if "stop" in results and self._anyone(bool(results["stop"])):
+                break
+        return opening, results
 
-    def _split(self, batch: Transitions) -> tuple[Results, Iterable[Transitions]]:
-        return self.learner.split(batch)
-
-    def _learn_from(self, piece: Transitions) -> Results:
+    def _learn_from(self, piece: Transitions, batch: Transitions) -> Results:
         if self._period > 1:
-            self.learner.updater.phase = self.updates % self._period
-        results = self._steps.update(piece)
+            vars(self._updater)["phase"] = self.updates % self._period  # a module's own is slow
+        results = self._steps.update(piece, batch)
         self.updates += 1
         for norm in self._norms:
-            if not math.isfinite(norm.item()):
+            if not math.isfinite(norm[()]):
                 raise RunFailed(
                     f"The {self.plan.parts['updater']} got a NaN or infinite gradient in update "
                     f"{self.updates:,}, at step {self.collector.steps:,}. Try a lower --lr."
                 )
         return results
+
+    # Ranks do each of these together.
+
+    def _halts(self, wish: bool) -> bool:
+        return wish
+
+    def _anyone(self, wish: bool) -> bool:
+        return wish
+
+    def _batches(self) -> Iterator[Transitions]:
+        return self.feed.batches(self.collector)
+
+    def _samples_for_each_update(self, batch: Transitions) -> float:
+        return batch.reward.numel() / self.learner.pieces_of(batch.reward.shape)[0]
+
+    def _as_many_as_all_have(self, pieces: Iterator[Transitions]) -> Iterator[Transitions]:
+        return pieces
+
+
+def _annealed(learner: Learner) -> list[tuple[Any, Schedule, float, float]]:
+    """Where each scheduled number lies, with its schedule, its start and its end."""
+    parts, annealing = learner.parts, learner.parts["annealing"]
+    found = [(now, parts["schedule"], *annealing.ends[n]) for n, now in annealing.values().items()]
+    found += [(learner.schedule, parts[LR_SCHEDULE], 1.0, 0.0)] if LR_SCHEDULE in parts else []
+    return [(one_number(now), schedule, start, end) for now, schedule, start, end in found]

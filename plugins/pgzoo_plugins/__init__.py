@@ -13,9 +13,12 @@ from pgzoo_plugins.explorers import pgzoo_explorers
 from pgzoo_plugins.feeds import pgzoo_feeds
 from pgzoo_plugins.loggers import pgzoo_loggers
 from pgzoo_plugins.networks import pgzoo_networks
+from pgzoo_plugins.optimizers import pgzoo_optimizers
 from pgzoo_plugins.policies import pgzoo_policies
 from pgzoo_plugins.recipes import pgzoo_recipes
+from pgzoo_plugins.rewards import pgzoo_rewards
 from pgzoo_plugins.runners import pgzoo_runners
+from pgzoo_plugins.schedules import pgzoo_schedules
 from pgzoo_plugins.target_syncs import pgzoo_target_syncs
 from pgzoo_plugins.updaters import pgzoo_updaters
 from pgzoo_plugins.vector_envs import pgzoo_vector_envs
@@ -28,10 +31,13 @@ __all__ = [
     "pgzoo_feeds",
     "pgzoo_loggers",
     "pgzoo_networks",
+    "pgzoo_optimizers",
     "pgzoo_policies",
     "pgzoo_presets",
     "pgzoo_recipes",
+    "pgzoo_rewards",
     "pgzoo_runners",
+    "pgzoo_schedules",
     "pgzoo_target_syncs",
     "pgzoo_updaters",
     "pgzoo_vector_envs",

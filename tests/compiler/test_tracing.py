@@ -13,9 +13,8 @@ from torch import nn
 import pgzoo
 from pgzoo import Refused, tags
 from pgzoo.discovery.registration import loading_plugin
-from pgzoo.training.job import Job
 from pgzoo_plugins.policies.categorical import CategoricalPolicy
-from tests.helpers import plan_for, quick
+from tests.helpers import quick
 
 CALLS = {"count": 0}
 
@@ -134,7 +133,7 @@ def test_python_state_is_never_frozen(reason, with_gain, capsys):
 def test_tensor_state_and_random_numbers_are_traced_exactly(gain, with_gain, capsys):
     with_gain(gain)
     assert (
-        quick(advantage="mine").weights_sha256
+        quick(advantage="mine", compile="off").weights_sha256
         == quick(advantage="mine", trace=False).weights_sha256
     )
     assert not capsys.readouterr().err
@@ -144,30 +143,6 @@ def test_a_part_can_ask_to_run_eagerly(with_gain, capsys):
     with_gain(lambda self, reward: 1, provides=[tags.EAGER_ONLY])
     quick(advantage="mine")
     assert "advantage 'mine' says that" in capsys.readouterr().err
-
-
-def digest(algo, **settings):
-    job = Job(plan_for(algo, compile="off", **settings))
-    job.prepare(print)
-    return job.fast.programs["update"].digest()
-
-
-def test_seeds_and_sweeps_share_a_program_and_shapes_do_not():
-    sweep = {"seed": 1, "lr": 0.1, "critic_lr": 0.1, "gamma": 0.5, "steps": 77, "max_grad_norm": 3}
-    assert digest("a2c") == digest("a2c", entropy=0.5, **sweep) != digest("a2c", hidden=32)
-    assert digest("ddpg") == digest("ddpg", tau=0.5, **sweep) != digest("ddpg", activation="tanh")
-
-
-def test_without_a_compiler_auto_runs_eagerly_and_on_refuses(monkeypatch):
-    monkeypatch.setenv("CXX", "no-such-compiler")
-    for steps, notices in ((1e3, 0), (1e9, 1)):
-        events, job = [], Job(plan_for(steps=steps))
-        job.prepare(events.append)
-        assert ["no C++ compiler" in event.text for event in events] == [True] * notices
-        assert job.plan.options["compile"] == "off"
-    with pytest.raises(Refused, match=r"no C\+\+ compiler"):
-        quick(compile="on")
-    assert not Path("runs").exists()
 
 
 @pytest.mark.parametrize("algo", ["a2c", "reinforce"])

@@ -9,16 +9,18 @@ import torch
 from gymnasium.spaces import Box, Discrete
 
 from pgzoo import Spaces, Started
+from pgzoo.learning.encoder import ObservationEncoder
 from pgzoo.learning.learner import Learner
-from pgzoo.learning.scaling import ObservationEncoder
+from pgzoo.learning.robust_encoder import RobustEncoder
 from pgzoo.training.evaluation import score
 from tests.helpers import quick, trainer_for
 from tests.tiny_envs import Boiler, Spaced
 
 
 @pytest.mark.parametrize(("centre", "spread"), [(1000, 1), (0, 1e-9), (3e8, 1e7)])
-def test_running_statistics_standardise_any_units(centre, spread):
-    encoder = ObservationEncoder(Spaces(Box(-np.inf, np.inf, (2,)), Discrete(2)).observations, True)
+@pytest.mark.parametrize("kind", [ObservationEncoder, RobustEncoder])
+def test_running_statistics_standardise_any_units(kind, centre, spread):
+    encoder = kind(Spaces(Box(-np.inf, np.inf, (2,)), Discrete(2)).observations, True)
     rows = np.random.default_rng(0).normal(centre, spread, (500, 2)).astype(np.float32)
     for block in np.split(rows, [1, 2, 50]):
         encoder.observe(block)

@@ -27,9 +27,9 @@ class FirstUpdate:
         self.batch = [tensor.clone() for tensor in batch.tensors()]
 
 
-def spy(trainer, batch):
+def spy(trainer, batch, whole):
     first = None if trainer.updates else FirstUpdate(trainer, batch)
-    results = pgzoo.Trainer._learn_from(trainer, batch)
+    results = pgzoo.Trainer._learn_from(trainer, batch, whole)
     if first:
         seen.update(vars(first), after=deepcopy(trainer.learner.named_state()))
     seen.update(trainer=trainer)

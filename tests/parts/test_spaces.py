@@ -8,7 +8,8 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tu
 
 import pgzoo
 from pgzoo import Refused, Spaces, tags
-from pgzoo.learning.scaling import ActionDecoder, ObservationEncoder
+from pgzoo.learning.decoder import ActionDecoder
+from pgzoo.learning.encoder import ObservationEncoder
 from tests.helpers import quick
 from tests.tiny_envs import Spaced
 

@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from torch import nn
 from pgzoo import Job, RunFailed, Trainer
 from pgzoo.learning.optimizer import Optimizer
 from pgzoo.run_folder import checkpoint
+from pgzoo_plugins.optimizers.sgd import sgd
 from tests.helpers import ENV_FILE, plan_for, quick, wait_until
 from tests.tiny_envs import Faulty
 
@@ -24,8 +26,15 @@ def is_running(pid):
         return False
 
 
+def is_planner(pid):
+    """The process that plans a run takes a few steps too, to try the environment."""
+    with suppress(psutil.NoSuchProcess):
+        return os.getpid() == pid or "pgzoo" in psutil.Process(pid).cmdline()
+    return False
+
+
 def worker_pids(folder):
-    return [int(path.name) for path in Path(folder).iterdir()]
+    return [int(path.name) for path in Path(folder).iterdir() if not is_planner(int(path.name))]
 
 
 def test_every_update_uses_its_own_gradient():
@@ -33,11 +42,13 @@ def test_every_update_uses_its_own_gradient():
     for _ in range(2):
         model = nn.Linear(1, 1, bias=False)
         nn.init.zeros_(model.weight)
-        optimizer = Optimizer({model: 1.0}, rule="sgd", max_grad_norm=0, schedule=torch.ones(()))
+        optimizer = Optimizer(
+            {model: 1.0}, make_rule=lambda _: sgd, max_grad_norm=0, schedule=torch.ones(())
+        )
         workers.append((model, optimizer))
     shared = torch.zeros(1)
     for _, optimizer in workers:
-        optimizer.weights.set_(shared)
+        optimizer.own.set_(shared)
         optimizer.shared = True
     losses = [sign * model.weight.sum() for sign, (model, _) in zip((1, -1), workers, strict=True)]
     for loss, (_, optimizer), expected in zip(losses, workers, (-1, 0), strict=True):

@@ -77,17 +77,21 @@ def test_unbounded_actions(bound):
 
 def test_a_squashed_sample_far_beyond_the_bound_keeps_its_log_probability():
     far = SquashedNormal(Normal(torch.tensor([10.0]), torch.ones(1)))
-    action, log_prob = far.rsample(noise=torch.zeros(1))
+    action, log_prob = far.rsample_with_log_prob(noise=torch.zeros(1))
     assert (action.item(), log_prob.item()) == pytest.approx((1, 17.695), abs=1e-3)
+    assert far.log_prob(action).item() == pytest.approx(17.695, abs=1e-3)
 
 
 def test_squashed_gaussian_agrees_with_torch():
     mean, scale = torch.tensor([0.5, -1]).expand(40_000, 2), torch.tensor([0.3, 1.0])
     ours = SquashedNormal(Normal(mean, scale))
     theirs = TransformedDistribution(torch.distributions.Normal(mean, scale), TanhTransform())
-    action, log_prob = ours.rsample()
+    noise = torch.randn(40_000, 2)
+    action, log_prob = ours.rsample_with_log_prob(noise)
+    exact = (mean + scale * noise).double().tanh()
+    torch.testing.assert_close(action.clamp(-1, 1), exact.float(), atol=1e-4, rtol=0)
     for found in (log_prob, ours.log_prob(action)):
-        torch.testing.assert_close(found, theirs.log_prob(action).sum(-1), atol=0.01, rtol=0)
+        torch.testing.assert_close(found, theirs.log_prob(exact).sum(-1).float(), atol=0.01, rtol=0)
     assert ours.entropy()[0].item() == pytest.approx(-log_prob.mean().item(), abs=0.02)
 
 
@@ -104,3 +108,14 @@ def test_epsilon_falls_to_its_final_share():
     rollout = trainer.collector.segment(4)
     off_greedy = rollout.action[..., 0] != rollout.policy_output.argmax(-1)
     assert (2 * off_greedy.float().mean(1)).tolist() == pytest.approx([1, 0.6, 0.2, 0.2], abs=0.07)
+
+
+@pytest.mark.parametrize("squash", [False, True])
+def test_rsample_is_like_torchs(squash):
+    mean = torch.zeros(5, 2, requires_grad=True)
+    normal = Normal(mean, torch.ones(2))
+    distribution = SquashedNormal(normal) if squash else normal
+    samples = distribution.rsample((3, 4))
+    assert (distribution.rsample().shape, samples.shape) == ((5, 2), (3, 4, 5, 2))
+    (slopes,) = torch.autograd.grad(samples.sum(), mean)
+    torch.testing.assert_close(slopes, (1 - squash * samples**2).sum((0, 1)))

@@ -1,6 +1,7 @@
 """PPO and TRPO against their definitions."""
 
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -8,7 +9,8 @@ from gymnasium.spaces import Box, Discrete, Tuple
 
 import pgzoo
 from pgzoo import Refused
-from pgzoo.learning.minibatches import minibatches
+from pgzoo.compiler.native.machine import this_machine
+from pgzoo.learning.minibatches import REWARDS, Minibatches
 from pgzoo.learning.synthetic_batches import trial_batch
 from pgzoo_plugins.updaters.trpo import conjugate_gradient
 from tests.helpers import plan_for, quick, trainer_for
@@ -17,7 +19,7 @@ from tests.tiny_envs import Spaced
 
 def test_ppos_loss_is_the_clipped_surrogate():
     learner = trainer_for("ppo", clip=0.3).learner
-    batch = next(iter(learner.split(trial_batch(learner.agent, (32, 4)))[1]))
+    batch = next(iter(learner.split(trial_batch(learner.agent, (32, 4)))))
     ratio, advantage = 2 * torch.rand(1, 128), batch.notes["advantage"]
     batch.notes["log_prob"] -= ratio.log()
     expected = -torch.minimum(ratio * advantage, ratio.clamp(0.7, 1.3) * advantage).mean()
@@ -42,7 +44,8 @@ def test_one_epoch_of_ppo_on_the_whole_rollout_is_a2c():
 def test_minibatches_cover_each_step_in_every_epoch_and_keep_sequences_whole(size, horizon, shape):
     rollout = trial_batch(trainer_for().learner.agent, (10, 3))
     notes, seen = {"index": torch.arange(30).view(10, 3)}, []
-    for batch in minibatches(rollout, notes, size, horizon, epochs=2):
+    shuffler = Minibatches(SimpleNamespace(batch_size=size, epochs=2), horizon, this_machine())
+    for batch in shuffler.of(rollout, notes | {REWARDS: rollout.reward}):
         index = batch.notes["index"]
         assert index.shape == shape and (index.diff(dim=0) == 3).all()
         assert torch.equal(batch.observation, rollout.observation.flatten(0, 1)[index])
@@ -82,7 +85,7 @@ def test_a_small_natural_step_has_the_kl_that_was_asked_for(space):
 
 def test_the_line_search_keeps_a_large_step_within_the_bound():
     large = partial(kl_after_a_step, Box(-1, 1, (2,)), max_kl=0.3, cg_damping=1e-6, cg_steps=50)
-    assert 0 < large() <= 0.3 < large(line_search=False)
+    assert 0 < max(large(seed=seed) for seed in range(8)) <= 0.3 < large(line_search=False)
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import torch
 
 import pgzoo
 from pgzoo import tags
+from pgzoo.run_folder.reader import SavedRun
 from tests.plugins.test_exact_gradient import REWARDS, TwoSteps, exact_gradient, flat
 
 WRONG_VALUES = torch.tensor([1.0, 3.0, -1.0])
@@ -36,10 +37,10 @@ class Plugin:
         return [pgzoo.PartSpec("myopic", "The next reward alone", myopic)]
 
 
-def exact_moments(policy, advantage, baseline):
+def exact_moments(policy, advantage, baseline, factor):
     """The variance and the bias of a batch's gradient, and its mean cosine with the true one."""
     log_probs = policy.distribution(policy(torch.eye(3))).log_probs.squeeze(1)
-    values = WRONG_VALUES * (baseline == "wrong")
+    values = WRONG_VALUES * (baseline == "wrong") / factor  # a critic is in scaled units
     chances, gradients = [], []
     for first, second in product((0, 1), repeat=2):
         early, late = REWARDS[0][first], REWARDS[1 + first][second]
@@ -70,6 +71,9 @@ def test_the_known_bias_and_variance_are_found():
     # Its rewards are scaled and its policy is not uniform, as in any trained run.
     run = pgzoo.train("reinforce", TwoSteps, steps=300, gamma=1, hidden=(), lr=0.03).run_dir
     policy = pgzoo.load(run).policy
+    squares, steps = SavedRun(run, "eval").read("latest")["learner"]["reward_scaler.totals"]
+    factor = float(steps / squares) ** 0.5
+    assert factor < 0.7
     result = pgzoo.gradients(
         run, env=TwoSteps, plugins=[Plugin()], episodes=EPISODES, fit_updates=0,
         advantage="episode-return,reward-to-go,td,myopic", baseline="none,wrong",
@@ -81,7 +85,7 @@ def test_the_known_bias_and_variance_are_found():
     length = float(exact_gradient(policy).norm())
     assert result.length.low < length < result.length.high
     for row in result.rows:
-        variance, bias, cosine = exact_moments(policy, row.advantage, row.baseline)
+        variance, bias, cosine = exact_moments(policy, row.advantage, row.baseline, factor)
         assert (bias > 0.2 * length) == (row.advantage in ("td", "myopic"))
         assert row.bias.low - 1e-6 <= bias <= row.bias.high < bias + 0.2 * length
         assert row.variance.value == pytest.approx(variance, rel=0.1)

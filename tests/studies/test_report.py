@@ -128,7 +128,7 @@ def test_a_study_of_format_1_is_still_read(no_figures):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda index: index | {"format": 2}, "Upgrade pgzoo"),
+        (lambda index: index | {"format": 3}, "Upgrade pgzoo"),
         (lambda index: index | {"cells": [index["cells"][0] | {"folder": "../.."}]}, "plain name"),
         (lambda index: [], "is damaged"),
     ],
@@ -148,3 +148,14 @@ def test_missing_runs_and_other_peoples_folders_are_refused(pgzoo_cli):
     Path("site/index.html").write_text("mine")
     assert pgzoo_cli("report", FIXTURE, "--out", "site").status == 2
     assert Path("site/index.html").read_text() == "mine"
+
+
+def test_a_study_of_format_1_is_carried_on_by_its_command():
+    shutil.copytree(FIXTURE, "study")
+    (cell,) = json.loads(Path("study/study.json").read_text())["cells"]
+    before = pgzoo.report("study").rows[0].scores
+    command = {key: value for key, value in cell["settings"].items() if key != "episode_cap"}
+    findings = pgzoo.compare(**command, seeds=2, out="study")
+    (row,) = findings.rows
+    assert row.scores[:1] == before and len(row.scores) == 2
+    assert any("seeds from pgzoo 0.1.0 beside later ones" in note for note in findings.notes)

@@ -79,3 +79,17 @@ def test_two_seeds_never_give_a_verdict_and_more_comparisons_widen_the_interval(
     alone, among_others = (statistics.contrasts([pair] * n)[0][0].interval for n in (1, 3))
     assert alone == statistics.difference_interval(pair[1], pair[0], 0.05)
     assert among_others == statistics.difference_interval(pair[1], pair[0], 0.05 / 3)
+
+
+@pytest.mark.parametrize("distribution", ["normal", "all-or-nothing"])
+@pytest.mark.parametrize("worse", ["one far below", "several"])
+@pytest.mark.parametrize(("seeds", "cells"), [(3, 2), (3, 6), (5, 4)])
+def test_truly_worse_cells_unlock_no_verdicts_among_equal_ones(distribution, worse, seeds, cells):
+    count = 200
+    _, any_verdict = false_rates(distribution, seeds, cells, 1, count, worse)
+    assert any_verdict <= 0.05 + 2 * (0.05 * 0.95 / count) ** 0.5
+
+
+def test_a_cell_far_below_is_found_among_equal_ones():
+    scores = np.random.default_rng(0).normal(size=(6, 1, 5)) - np.eye(6)[5, :, None, None] * 20
+    assert [each.worse for each in statistics.contrasts([scores])[0]] == [False] * 4 + [True]

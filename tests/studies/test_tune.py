@@ -7,6 +7,7 @@ import pgzoo
 from pgzoo import Option
 from pgzoo.authoring.checks.tasks import Recall
 from pgzoo.base import extras
+from pgzoo.discovery.registry import Registry
 from pgzoo.studies.tune.search_space import search_space
 from tests.helpers import ENV_FILE, plan_for
 
@@ -79,7 +80,10 @@ def test_ranges_follow_from_the_declarations():
     plan = plan_for("reinforce", advantage="mine", plugins=[Plugin()])
 
     def space(asked):
-        return {d.option.name: str(d) for d in search_space(plan, asked, ["gamma", "entropy"])}
+        return {
+            d.option.name: str(d)
+            for d in search_space(plan, asked, ["gamma", "entropy"], Registry())
+        }
 
     assert space(None) == {
         "lr": "0.0001 to 0.03, log scale",
@@ -121,3 +125,24 @@ def test_a_missing_optuna_names_its_extra(pgzoo_cli, monkeypatch):
     assert f"pip install -e '{clone}[tune]'" in pgzoo_cli("tune", "--algo", "a2c").stderr
     monkeypatch.setattr(extras, "_CLONE", Path("site-packages"))
     assert 'pip install ".[tune]"' in pgzoo_cli("tune", "--algo", "a2c").stderr
+
+
+def test_a_trial_that_has_collapsed_is_pruned_however_good_it_was():
+    import optuna
+
+    from pgzoo.studies.tune.search import _BelowTheMedian
+
+    study = optuna.create_study(direction="maximize", pruner=_BelowTheMedian())
+    for returns in [*[[1, 2, 3]] * 4, [9, 9, 2]]:
+        trial = study.ask()
+        for stage, value in enumerate(returns, 1):
+            trial.report(value, stage)
+        assert trial.should_prune() == (returns[0] == 9)
+        study.tell(trial, 3)
+
+
+def test_the_config_holds_the_untuned_settings_if_they_lead(pgzoo_cli):
+    flags = "--algo a2c --steps 8000 --trials 1 --seeds 2 --search lr=1e-9,2e-9 --search optimizer"
+    outcome = pgzoo_cli("tune", *flags.split(), "--out", "study", "--json")
+    assert outcome.json["leader"] == "untuned" and "The untuned settings lead" in outcome.stderr
+    assert "e-09" not in Path("study/best.toml").read_text()

@@ -62,7 +62,13 @@ def test_a_crashed_run_resumes_bit_for_bit(algo, family, parts, capsys):
         unbroken.eval_returns,
     )
     assert metric_rows("run") == metric_rows(unbroken.run_dir)
-    assert "inexact" not in capsys.readouterr().err
+    # Box2D's world may carry something between episodes, and cannot be read to find out.
+    errors = capsys.readouterr().err
+    assert (
+        "cannot be compared" in errors
+        if "LunarLander" in str(unbroken.env) or "Bipedal" in str(unbroken.env)
+        else "inexact" not in errors
+    )
 
 
 @pytest.mark.parametrize(

@@ -19,10 +19,13 @@ from tests.tiny_envs import Counter, Faulty
 
 @pytest.mark.parametrize("algo", SYNC_RECIPES)
 def test_the_same_seed_gives_the_same_weights_traced_or_not(algo):
-    runs = [{"seed": 0}, {"seed": 0, "trace": False}, {"seed": 1}]
-    first, again, other = (quick(algo, envs=2, steps=900, **settings) for settings in runs)
-    assert first.weights_sha256 == again.weights_sha256 != other.weights_sha256
-    assert metric_rows(first.run_dir) == metric_rows(again.run_dir)
+    for runs in (
+        [{"compile": "off"}, {"trace": False}, {"compile": "off", "seed": 1}],
+        [{}, {}, {"seed": 1}],
+    ):
+        first, again, other = (quick(algo, envs=2, steps=900, **settings) for settings in runs)
+        assert first.weights_sha256 == again.weights_sha256 != other.weights_sha256
+        assert metric_rows(first.run_dir) == metric_rows(again.run_dir)
 
 
 def test_evaluation_logging_and_callbacks_leave_training_unchanged():
@@ -142,7 +145,7 @@ def test_a_signal_drops_a_long_periodic_evaluation_and_saves(monkeypatch):
 
         def step(self, action):
             Endless.taken += 1
-            if Endless.taken == 50:
+            if Endless.taken == 100:
                 signal.raise_signal(signal.SIGINT)
             return super().step(action)
 

@@ -51,6 +51,9 @@ _BY_KIND: dict[str, list[Check]] = {
     "explorer": [other_kinds.explores_as_declared, *_TRAINS],
     "target-sync": [other_kinds.target_follows_online, *_TRAINS],
     "feed": [other_kinds.only_true_transitions, *_TRAINS],
+    "optimizer": [other_kinds.descends_a_bowl, *_TRAINS],
+    "schedule": [other_kinds.goes_from_start_to_end, *_TRAINS],
+    "reward": [other_kinds.rewards_are_finite_and_leave_the_batch, *_UPDATE[1:], *_TRAINS],
     "runner": [*_REPEATS, whole_runs.learns_a_known_task],
     "logger": _REPEATS,
     "vector-env": _REPEATS,
@@ -58,7 +61,7 @@ _BY_KIND: dict[str, list[Check]] = {
 
 
 def check(name: str, *, plugins: Sequence[object] = (), compile: bool = True) -> Checked:
-    """Check the part or algorithm `NAME` or `KIND:NAME`. `compile=False` is much quicker."""
+    """Check the part or algorithm `NAME` or `KIND:NAME`. `compile=False` builds no native code."""
     registry = Registry(plugins)
     return check_entry(registry.find_one(name), registry, compile)
 

@@ -1,15 +1,16 @@
-"""Checks of policies, explorers, networks, target syncs and feeds."""
+"""Checks of the kinds of part that have no file of checks to themselves."""
 
+import math
 from contextlib import closing
 
 import torch
 from torch import Tensor, nn
 
 from pgzoo import tags
-from pgzoo.authoring.checks.findings import Fault, Skip
+from pgzoo.authoring.checks.findings import Fault, Skip, Warn
 from pgzoo.authoring.checks.testbed import Testbed
 from pgzoo.learning.assembly import Assembly
-from pgzoo.parts.kinds import Policy
+from pgzoo.parts.kinds import Policy, WeightLayout
 from pgzoo.training.job import Job
 from pgzoo.training.trainer import Trainer
 
@@ -58,7 +59,7 @@ def explores_as_declared(bed: Testbed) -> None:
 
 
 def rows_stay_apart(bed: Testbed) -> None:
-    module = Assembly(bed.plan()).part("network")(3, extra_inputs=1)
+    module = Assembly(bed.plan()).part("network")(3, extra_inputs=1).eval()
     features = torch.randn(5, 7, bed.learner().prepare(bed.batch()).observation.shape[-1] + 1)
     together, alone = module(features), module(features[1, :2])
     if together.shape != (5, 7, 3):
@@ -101,6 +102,44 @@ def target_follows_online(bed: Testbed) -> None:
     raise Fault(
         f"The target's {behind[0]} was not halfway to the online one after {_MOST_SYNCS:,} updates."
     )
+
+
+def descends_a_bowl(bed: Testbed) -> None:
+    layout = WeightLayout(map(torch.Size, ((17, 19), (19,), (), (3, 2, 2, 2))))
+    rule, goal = Assembly(bed.plan()).make_rule(layout), torch.randn(layout.size)
+    weights = torch.zeros(layout.size)
+    for _ in range(200):
+        before = weights.clone()
+        step = rule(weights - goal, weights)
+        if not torch.equal(weights, before):
+            raise Fault("It changed the weights. Return the step, and the core takes it.")
+        weights -= 0.01 * step
+    if not (weights - goal).norm() < 0.95 * goal.norm():
+        raise Fault(
+            "Its steps do not lower a simple loss. They are subtracted: is a sign reversed?"
+        )
+
+
+def goes_from_start_to_end(bed: Testbed) -> None:
+    schedule = Assembly(bed.plan()).part("schedule")
+    values = [float(schedule(step / 1000, 3.0, 1.0)) for step in range(1001)]
+    if not all(map(math.isfinite, values)):
+        raise Fault("It gives NaN or infinity at some progress from 0 to 1.")
+    if float(schedule(0.0, 3.0, 1.0)) != values[0]:
+        raise Fault("It keeps state. A resumed run gives it only the progress.")
+    if abs(values[0] - 3) > 0.02 or abs(values[-1] - 1) > 0.1:
+        raise Warn(f"From 3 to 1, it begins at {values[0]:.3g} and ends at {values[-1]:.3g}.")
+
+
+def rewards_are_finite_and_leave_the_batch(bed: Testbed) -> None:
+    learner, batch = bed.learner(), bed.batch()
+    batch = learner.prepare(batch)
+    before = [tensor.clone() for tensor in batch.tensors()]
+    for _ in range(3):
+        if not learner.parts["reward"](batch).isfinite().all():
+            raise Fault("It gives NaN or infinity.")
+    if not all(map(torch.equal, before, batch.tensors())):
+        raise Fault("It changed the batch in place. Return new rewards.")
 
 
 def only_true_transitions(bed: Testbed) -> None:

@@ -18,7 +18,8 @@ from pgzoo.learning.learner import Learner
 from pgzoo.learning.synthetic_batches import EPISODES_SHAPE, random_rows, trial_batch
 from pgzoo.parts.batches import Transitions
 from pgzoo.planning.mix import Mix, spaces_for
-from pgzoo.planning.plan import Plan, make_plan
+from pgzoo.planning.plan import Plan
+from pgzoo.planning.planner import make_plan
 from pgzoo.planning.request import Request
 from pgzoo.run_folder.events import Result
 from pgzoo.training.api import train_plan
@@ -69,11 +70,13 @@ class Testbed:
 
 
 def learn(
-    learner: Learner, batch: Transitions, update: Callable[[Transitions], object] | None = None
+    learner: Learner,
+    batch: Transitions,
+    update: Callable[[Transitions, Transitions], object] | None = None,
 ) -> None:
     """All the updates that a trainer would make from a batch."""
-    for piece in learner.split(batch)[1]:
-        (update or learner.forward)(piece)
+    for piece in learner.split(batch):
+        update(piece, batch) if update else learner.forward(piece)
         learner.updater.phase = (learner.updater.phase + 1) % learner.updater.period
 
 

@@ -16,7 +16,7 @@ from pgzoo.parts.batches import Rollout, Transitions
 
 def inputs_left_unchanged(bed: Testbed) -> None:
     learner = bed.learner()
-    batch = learner.prepare(next(iter(learner.split(bed.batch())[1])))
+    batch = learner.prepare(next(iter(learner.split(bed.batch()))))
     before = [tensor.clone() for tensor in batch.tensors()]
     learner.updater(batch)
     names = [*batch.__match_args__, *getattr(batch, "notes", ())]

@@ -3,26 +3,18 @@
 import tempfile
 from pathlib import Path
 
-import numpy as np
-import torch
-
 from pgzoo import tags
 from pgzoo.authoring.checks.findings import Fault, Skip, Warn
 from pgzoo.authoring.checks.tasks import Recall
-from pgzoo.authoring.checks.testbed import Testbed, learn
+from pgzoo.authoring.checks.testbed import Testbed
 from pgzoo.base.seeds import own_streams
 from pgzoo.compiler.program import NotCompilable
 from pgzoo.learning.assembly import Assembly
-from pgzoo.learning.learner import Learner
-from pgzoo.learning.synthetic_batches import random_rows
-from pgzoo.planning.plan import Plan
-from pgzoo.run_folder import checkpoint
 from pgzoo.run_folder.events import Event, Metrics, StopTraining
-from pgzoo.run_folder.writer import RunWriter, checkpoint_path
 from pgzoo.training.api import train_plan
-from pgzoo.training.compilation import FastSteps
+from pgzoo.training.compilation import FastSteps, machine_for
 from pgzoo.training.job import Job
-from pgzoo.training.live_steps import LiveSteps
+from pgzoo.training.resuming import reopening
 from pgzoo.training.session import Session
 
 # A quick try at a high learning rate, and then a patient one at the recipe's own.
@@ -60,10 +52,10 @@ def state_survives_save_and_load(bed: Testbed) -> None:
 
     with tempfile.TemporaryDirectory() as name:
         folder, plan = Path(name), bed.plan(trace=False)
-        train_plan(bed.plan(trace=False), folder, stop_halfway, progress=False)
-        saved = checkpoint.read(checkpoint_path(folder, "latest"))
+        train_plan(plan, folder, stop_halfway, progress=False)
+        reopen, saved = reopening(folder)
         saved["tally"]["stopped_early"] = False
-        resumed = Session(plan, []).run(lambda plan: RunWriter(folder, plan, {}), saved)
+        resumed = Session(plan, []).run(reopen, saved)
     if resumed.steps != plan.options["steps"]:
         raise Fault(f"A run of {plan.options['steps']} steps took {resumed.steps}.")
     exact = not plan.provides(tags.WORKER_PROCESSES)
@@ -75,45 +67,32 @@ def state_survives_save_and_load(bed: Testbed) -> None:
 
 
 def compiled_agrees_with_eager(bed: Testbed) -> str:
-    plan = bed.plan(compile="on" if bed.compile else "off", optimizer="sgd", lr_schedule="constant")
+    """Recording compares the record with the parts' own code, and native code with the record."""
+    plan = bed.plan(compile="on" if bed.compile else "off")
     if plan.provides(tags.EAGER_ONLY):
         raise Skip("It says that it runs only eagerly.")
-    fast, feed = FastSteps(), Assembly(plan).part("feed")
+    fast = FastSteps()
     try:
         with own_streams(0):
-            fast.record(plan, feed)
-            if bed.compile:
-                fast.compile(plan, lambda event: None)
+            fast.record(plan, Assembly(plan).part("feed"))
     except NotCompilable as reason:
         raise Warn(f"It will run eagerly, which is slower: {reason}.") from reason
-    if not bed.compile:
+    if not bed.compile or machine_for(plan) is None:
         return "traced, but not compiled"
-    torch.testing.assert_close(
-        _after_three_steps(plan, bed, fast),
-        _after_three_steps(plan, bed, FastSteps()),
-        rtol=1e-3,
-        atol=1e-5,
-    )
-    return f"compiled: {', '.join(fast.packages)}"
-
-
-def _after_three_steps(plan: Plan, bed: Testbed, fast: FastSteps) -> list[torch.Tensor]:
-    learner, batch = Learner(plan), bed.batch()
-    learner.agent.encoder.load_state_dict(bed.learner().agent.encoder.state_dict())
-    if plan.provides(tags.WORKER_PROCESSES):
-        learner.adopt(learner.copy_of_shared())
-    envs, explorer = plan.options["envs"], Assembly(plan, learner.parts).part("explorer")
-    steps = LiveSteps(fast, learner, explorer, learner.agent.blank_memory(envs))
-    with own_streams(0):
-        for _ in range(3):
-            learn(learner, batch, steps.update)
-        acted = steps.act(random_rows(learner.agent, (envs,)).numpy(), np.ones(envs, np.int64))
-    return [*map(torch.tensor, acted), *learner.parameters(), *learner.buffers()]
+    for record in (fast.act, *fast.updates):
+        if record and record.problem:
+            raise Warn(f"It will run traced, which is slower: {record.problem}.")
+    return "traced and compiled"
 
 
 def learns_a_known_task(bed: Testbed) -> str:
     for budget in _BUDGETS:
-        score = bed.train(Recall, eval_episodes=42, **budget).eval_return or 0
+        score = (
+            bed.train(
+                Recall, eval_episodes=42, compile="auto" if bed.compile else "off", **budget
+            ).eval_return
+            or 0
+        )
         if score > 0.9:
             return f"scored {score:.2f}, where 1 is best"
     raise Fault(

@@ -71,6 +71,21 @@ DECLARATIONS = {
         "build",
         '"width", int, 64, "Width of each layer.", at_least=1',
     ),
+    "optimizer": Declaration(
+        "The sign of the gradient's running mean",
+        "SignOfMomentum",
+        '"sign_decay", float, 0.9, "Decay of the mean.", at_least=0, below=1',
+    ),
+    "schedule": Declaration(
+        "Holds the start for a while, and then falls straight",
+        "hold_then_fall",
+        '"hold", float, 0.5, "Share of the run at the start.", at_least=0, below=1',
+    ),
+    "reward": Declaration(
+        "A bonus for observations that have seldom been seen",
+        "CountBonus",
+        '"bonus", float, 0.01, "For a first visit.", at_least=0, schedulable=True',
+    ),
     "logger": Declaration(
         "Writes the metrics to a CSV file",
         "LongCsv",

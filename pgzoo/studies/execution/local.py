@@ -1,17 +1,15 @@
 """Runs tasks in warm processes on this machine, on no more cores than it has."""
 
 import math
-import os
 from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
 from typing import Protocol
 
 from pgzoo.base.errors import PgzooError
+from pgzoo.base.limits import usable_cores
 from pgzoo.parallel.processes import WorkerPool
 from pgzoo.run_folder.events import Result
 from pgzoo.studies.execution.serving import serve
-from pgzoo.studies.execution.tasks import Failed, News, Task
+from pgzoo.studies.execution.tasks import STALL_TIMEOUT, Failed, News, Task
 
 _LAST_TASKS_PER_CORE = 8
 
@@ -36,7 +34,7 @@ class Workers(Protocol):
 class LocalWorkers:
     def __init__(self, cores: int | None) -> None:
         self.cores = cores or usable_cores()
-        self._pool = WorkerPool("Worker")
+        self._pool = WorkerPool("Worker", option=STALL_TIMEOUT.flag)
         self._started = 0
         self._waiting: list[Task] = []
         self._running: dict[int, Task] = {}
@@ -47,6 +45,7 @@ class LocalWorkers:
 
     def submit(self, task: Task) -> None:
         self._waiting.append(task)
+        self._pool.timeout = task.stall_timeout
 
     def news(self) -> Iterator[tuple[Task, News]]:
         while self._waiting or self._running:
@@ -69,7 +68,11 @@ class LocalWorkers:
                 self._pool.send(index, None)
 
     def close(self) -> None:
-        self._pool.close()
+        running, self._running = self._running, {}
+        try:
+            self._pool.interrupt(running)
+        finally:
+            self._pool.close()
 
     def _fill_cores(self) -> None:
         """A task that wants more cores than there are gets the machine to itself."""
@@ -87,12 +90,3 @@ class LocalWorkers:
                 self._started += 1
             self._running[index] = task
             self._pool.send(index, task)
-
-
-def usable_cores() -> int:
-    """Those that this process may run on, within a container's quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with suppress(OSError, ValueError):  # no quota is written as "max"
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-        return min(cores or 1, math.ceil(quota / period))
-    return cores or 1

@@ -1,13 +1,13 @@
 """What a pickled plan names but does not hold, and so needs from the machine that trains it."""
 
-import dis
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING
 
+from pgzoo.base.bytecode import imports_in
 from pgzoo.discovery.user_files import Code, path_of
 
 if TYPE_CHECKING:
@@ -41,21 +41,10 @@ class Needs:
         return cls(
             frozenset(filter(None, map(path_of, names))),
             frozenset(_top(name) for name in names if not path_of(name)),
-            frozenset(name for code in in_script for name in imports_in(code)),
+            frozenset(_top(name) for code in in_script for name in imports_in(code)),
             frozenset(_data_files([*plan.env.args.values(), *plan.options.values()])),
             frozenset((p.package, _top(p.origin)) for p in plan.plugins if p.package),
         )
-
-
-def imports_in(code: CodeType) -> Iterator[str]:
-    """The top-level names of its absolute imports, those inside functions included."""
-    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
-    for level, step in zip(steps, steps[2:], strict=False):
-        if step.opname == "IMPORT_NAME" and not level.argval:
-            yield _top(step.argval)
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from imports_in(constant)
 
 
 def _top(name: str) -> str:

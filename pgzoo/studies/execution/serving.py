@@ -6,21 +6,34 @@ import pickle
 import signal
 from collections.abc import Sequence
 
-from pgzoo.base.errors import PgzooError, describe
+from pgzoo.base.errors import PgzooError, RunFailed, describe
+from pgzoo.parallel import signals
 from pgzoo.parallel.processes import Channel
 from pgzoo.planning.plan import Plan
 from pgzoo.run_folder.events import Event, Listener, Metrics, Notice, Progress, Result, StopTraining
-from pgzoo.run_folder.reader import SavedRun
-from pgzoo.run_folder.writer import RunWriter, locked, make_folder
+from pgzoo.run_folder.provenance import ENVIRONMENT, OBJECTS, differences, loaded_by
+from pgzoo.run_folder.writer import locked, make_folder
 from pgzoo.studies.execution.tasks import Failed, Killed, Task
+from pgzoo.training.compilation import FastSteps
+from pgzoo.training.player import Player
+from pgzoo.training.resuming import reopening
 from pgzoo.training.session import Session
+from pgzoo.training.trainer import Trainer
+
+_MOST_RECORDED = 64
+_recorded: dict[bytes, FastSteps] = {}  # by plan, for its other seeds
 
 
 def serve(channel: Channel, _: object = None) -> None:
     """It receives a `Task`, or None to end the present one early, and sends its `News`."""
     # A run saves itself on a signal and then passes it on, which must not look like its end.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
+    signals.handle(_interrupt)
+    channel.watch(
+        lambda: (
+            sum(player.steps for player in Player.alive)
+            + sum(each.updates for each in Trainer.alive)
+        )
+    )
     gc.freeze()  # torch's objects stay for good, so no collection need visit them
     orphaned = False
 
@@ -50,15 +63,25 @@ def serve(channel: Channel, _: object = None) -> None:
             channel.send(Failed(str(error) if isinstance(error, PgzooError) else describe(error)))
 
 
+def _interrupt(number: int, frame: object) -> None:
+    raise KeyboardInterrupt
+
+
 def _perform(task: Task, listeners: Sequence[Listener]) -> Result:
     """Train the run, from its checkpoint if an earlier attempt left one."""
     importlib.invalidate_caches()  # on a cluster, modules arrive with the task
     plan: Plan = pickle.loads(task.packed_plan).with_options(seed=task.seed)
-    folder = task.folder
-    state = {}
-    with locked(make_folder(plan, folder)):
-        if (folder / "config.toml").exists():
-            saved = SavedRun(folder, "resume")
-            state = saved.read(name) if (name := saved.checkpoint_name("latest")) else {}
-        sizes = state.get("log_sizes", {})
-        return Session(plan, listeners).run(lambda plan: RunWriter(folder, plan, sizes), state)
+    session = Session(plan, listeners, _recorded.get(task.packed_plan))
+    files = {
+        name: each for name, each in loaded_by(plan).items() if name not in (OBJECTS, ENVIRONMENT)
+    }
+    if changed := differences(task.loaded, files):
+        raise RunFailed(
+            f"Not trained, since {changed[0]} has changed since the study loaded it. Start the study again."
+        )
+    with locked(make_folder(plan, task.folder)):
+        result = session.run(*reopening(task.folder, loaded=task.loaded))
+    _recorded[task.packed_plan] = session.job.fast
+    if len(_recorded) > _MOST_RECORDED:
+        del _recorded[next(iter(_recorded))]
+    return result

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pgzoo.base.options import Option
 from pgzoo.discovery.user_files import Code
 from pgzoo.parallel.processes import pack
 from pgzoo.run_folder.events import Metrics, Notice, Progress, Result
@@ -14,6 +15,13 @@ from pgzoo.studies.execution.needs import Needs
 
 if TYPE_CHECKING:
     from pgzoo.planning.plan import Plan
+    from pgzoo.run_folder.provenance import Loaded
+
+
+STALL_TIMEOUT = Option(
+    "stall_timeout", float, 600.0, "Seconds without a step after which a run fails.", above=0
+)
+_ALL_CORES = 2**20
 
 
 @dataclass(frozen=True)
@@ -23,30 +31,49 @@ class Task:
     cores: int
     seed: int
     folder: Path
+    loaded: "Loaded"
+    stall_timeout: float
     sends_metrics: bool = False
     refusal_here: str | None = None
     """Why the study's own machine could not run it, though a cluster's may."""
 
     @classmethod
-    def of(cls, plan: "Plan", folder: Path) -> "Task":
+    def of(
+        cls,
+        plan: "Plan",
+        folder: Path,
+        loaded: "Loaded | None" = None,
+        stall_timeout: float = STALL_TIMEOUT.default,
+    ) -> "Task":
         """Builds the parts, so that what they refuse is refused before any run starts.
 
         What depends on the machine is settled here, as a single run settles it: `threads`, which
         can change the weights, and the full paths that the run's config will give its files.
         """
         from pgzoo.planning.config import beside
+        from pgzoo.run_folder.provenance import loaded_by
         from pgzoo.training.hardware import device_refusal
         from pgzoo.training.job import Job
 
+        loaded = loaded or loaded_by(plan)
         named = beside(Path.cwd(), {"env": plan.env.given, "wrappers": plan.env.given_wrappers})
         env = replace(plan.env, given=named["env"], given_wrappers=tuple(named["wrappers"]))
         plan = replace(plan, env=env)
         plan = plan.with_options(threads=Job(plan).threads)
         options = plan.options
         cores = plan.processes * max(options["threads"], options["env_processes"])
+        cores = _ALL_CORES if plan.exclusive else cores
         met: list[Code] = []
         packed = pack(plan, met)
-        task = cls(packed, Needs.of(plan, met), cores, options["seed"], folder.absolute())
+        task = cls(
+            packed,
+            Needs.of(plan, met),
+            cores,
+            options["seed"],
+            folder.absolute(),
+            loaded,
+            stall_timeout,
+        )
         return replace(task, refusal_here=device_refusal(plan))
 
 

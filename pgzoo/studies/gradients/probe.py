@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from pgzoo.base.errors import RunFailed, blame
 from pgzoo.base.seeds import Stream, derive_seed, own_streams
+from pgzoo.compiler.native.machine import machine_if
 from pgzoo.learning.assembly import Assembly
 from pgzoo.learning.learner import Learner
 from pgzoo.learning.optimizer import Optimizer
@@ -17,7 +18,9 @@ from pgzoo.parts.credit import assign_credit
 from pgzoo.parts.kinds import Policy
 from pgzoo.planning.plan import Plan
 from pgzoo.studies.gradients.moments import Array
+from pgzoo.training.actor import Actor
 from pgzoo.training.collector import RolloutCollector
+from pgzoo.training.compilation import explorer_of
 from pgzoo.training.env_batches import make_batch
 
 _EPISODES_AT_ONCE = 32
@@ -37,11 +40,10 @@ class FrozenPolicy:
         count = max(options["envs"], _EPISODES_AT_ONCE)
         seeds = [derive_seed(options["seed"], Stream.EVALUATION, i) for i in range(count)]
         self._envs = make_batch(plan, seeds, options["episode_cap"])
-        explorer = Assembly(plan, learner.parts).part("explorer")
-        act = learner.agent.acting(explorer, learner.agent.blank_memory(count))
+        actor = Actor(learner.agent, explorer_of(plan, learner), count, machine_if(plan.is_native))
 
         def collector(owner: Learner) -> RolloutCollector:
-            return RolloutCollector(plan, owner, self._envs, act, _NO_BUDGET)
+            return RolloutCollector(plan, owner, self._envs, actor, _NO_BUDGET, length=256)
 
         if fresh:
             warming = collector(learner)
@@ -99,12 +101,13 @@ class Estimator:
         if any(parameter.requires_grad for parameter in self._baseline.parameters()):
             self._optimizer = Optimizer(
                 {self._baseline: self._baseline.lr},
-                rule=plan.options["optimizer"],
+                make_rule=assembly.make_rule,
                 max_grad_norm=plan.options["max_grad_norm"],
                 schedule=self._schedule,
             )
         if self._sync is not None:
             self._sync.bind()
+        parts.eval()
 
     def fit(self, batches: Sequence[Rollout], updates: int) -> None:
         """As in training, to the estimator's own targets, with a rate that falls to 0."""

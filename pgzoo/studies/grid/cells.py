@@ -6,10 +6,12 @@ from functools import cached_property
 from pgzoo.base.errors import Misfit, Refused, UnusedOption
 from pgzoo.base.names import dashed
 from pgzoo.planning.config import Settings
-from pgzoo.planning.plan import Plan, make_plan
+from pgzoo.planning.plan import Plan
+from pgzoo.planning.planner import make_plan
 from pgzoo.planning.request import DEFAULT_ENVS, Request
+from pgzoo.run_folder.provenance import Loaded, loaded_by
 from pgzoo.studies.grid.design import Design
-from pgzoo.studies.grid.identity import code_digest, env_digest, fingerprint, settings_of
+from pgzoo.studies.grid.identity import comparable, env_digest, fingerprint, settings_of
 from pgzoo.studies.grid.labels import LONGEST_LABEL, describe, env_label, printable
 
 
@@ -26,12 +28,16 @@ class Cell:
         return settings_of(self.plan)
 
     @cached_property
+    def loaded(self) -> Loaded:
+        return loaded_by(self.plan)
+
+    @property
     def code(self) -> str:
-        return code_digest(self.plan)
+        return fingerprint([self.loaded])
 
     @cached_property
     def fingerprint(self) -> str:
-        return fingerprint([self.settings, self.code])
+        return fingerprint([comparable(self.settings), self.code])
 
 
 @dataclass(frozen=True)
@@ -146,8 +152,9 @@ class Grid:
         return cells
 
     def _add(self, cell: Cell) -> None:
+        own = cell.fingerprint  # of the files as they are now
         for other in self.cells:
-            if other.fingerprint == cell.fingerprint:
+            if other.fingerprint == own:
                 if other.label != cell.label:
                     reason = f"It has the same settings as {other.label}."
                     self.skipped.append(Skipped(cell.label, cell.env, reason))

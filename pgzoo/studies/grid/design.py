@@ -1,6 +1,7 @@
 """What a study was asked to vary, from keywords, flags and a TOML file."""
 
 import math
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from pgzoo.base.errors import Refused
-from pgzoo.base.names import flag, keyword, match
+from pgzoo.base.names import flag, keyword, match, user_path
 from pgzoo.base.options import Option
 from pgzoo.base.specs import KINDS
 from pgzoo.planning.config import Settings, beside, normalise
@@ -96,11 +97,24 @@ class Design:
 def as_list(value: Any) -> list[Any]:
     """Text is cut at the commas that lie outside brackets: `[8,8],[64]` has two items."""
     if isinstance(value, str):
-        items = re.findall(r"(?:\[[^\[\]]*\]|[^,])+", value)
+        items = _with_whole_paths(re.findall(r"(?:\[[^\[\]]*\]|[^,])+", value))
         return [item.strip() for item in items if item.strip()]
     if isinstance(value, Iterable) and not isinstance(value, Mapping):
         return list(islice(value, MAX_CELLS + 1))  # enough to be refused
     return [value]
+
+
+def _with_whole_paths(pieces: list[str]) -> list[str]:
+    """A comma in the path of an environment's file parts nothing."""
+    items: list[str] = []
+    for piece in pieces[: 10 * MAX_CELLS]:
+        items.append(piece)
+        for start in range(max(0, len(items) - 8), len(items) - 1) if ".py:" in piece else ():
+            joined = ",".join(items[start:])
+            if os.path.isfile(user_path(joined.strip().rpartition(":")[0])):  # noqa: PTH113 (Path's may raise)
+                items[start:] = [joined]
+                break
+    return items
 
 
 def parse_solved_at(given: Any, envs: Sequence[str]) -> dict[str, float]:

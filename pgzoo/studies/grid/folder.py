@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -11,16 +11,18 @@ from pgzoo.base.errors import Refused, blame
 from pgzoo.base.names import user_path
 from pgzoo.planning.config import Settings, read_toml
 from pgzoo.run_folder.files import replace_text
-from pgzoo.run_folder.manifest import require_format
+from pgzoo.run_folder.manifest import read_manifest, require_format
+from pgzoo.run_folder.migrations import FORMER_DEFAULTS
+from pgzoo.run_folder.provenance import OBJECTS
 from pgzoo.studies.grid.cells import Cell, Grid, Skipped
+from pgzoo.studies.grid.identity import comparable, fingerprint
 from pgzoo.studies.grid.labels import printable, slug
 
-FORMAT = 1
+FORMAT = 2
 INDEX = "study.json"
 MAX_RUNS = 20_000
 # A run settles these for itself when they are left open, and writes down what it chose.
 _LEFT_OPEN = {"threads": "none", "compile": "auto", "device": "auto"}
-_FORMER_DEFAULTS = {"episode_cap": 10_000}
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Entry:
     code: str
     solved_at: float | None
     seeds: list[int]
+    format: int = FORMAT
+    """In format 1, `code` covers only the code that was given, and runs did not record theirs."""
 
 
 class StudyFolder:
@@ -47,19 +51,19 @@ class StudyFolder:
 
     @property
     def former_defaults(self) -> Settings:
-        """Those that every cell was made with. They hold, so that its command carries it on."""
-        return {
-            name: value
-            for name, value in _FORMER_DEFAULTS.items()
-            if self.entries and all(entry.settings.get(name) == value for entry in self.entries)
-        }
+        """A study of format 1 keeps them, so that its command carries it on."""
+        return FORMER_DEFAULTS if any(entry.format == 1 for entry in self.entries) else {}
 
     def entry_for(self, cell: Cell, seeds: Sequence[int]) -> Entry:
         """A cell keeps its folder even if another grid gives it another label."""
-        known = (e.folder for e in self.entries if e.folder.endswith(cell.fingerprint))
-        folder = next(known, f"{slug(f'{cell.label} {cell.env}')}-{cell.fingerprint}")
         solved_at = getattr(cell.plan.env.maker, "reward_threshold", None)
-        return Entry(folder, cell.label, cell.env, cell.settings, cell.code, solved_at, [*seeds])
+        name = f"{slug(f'{cell.label} {cell.env}')}-{cell.fingerprint}"
+        new = Entry(name, cell.label, cell.env, cell.settings, cell.code, solved_at, [*seeds])
+        for old in self.entries:
+            code = cell.loaded[OBJECTS] if old.format == 1 else new.code
+            if old.code == code and comparable(old.settings) == comparable(cell.settings):
+                return replace(new, folder=old.folder, code=code, format=old.format)
+        return new
 
     def run_path(self, entry: Entry, seed: int) -> Path:
         return self.path / entry.folder / f"seed-{seed}"
@@ -117,6 +121,7 @@ class StudyFolder:
                 printable(cell["code"]),
                 None if cell["solved_at"] is None else float(cell["solved_at"]),
                 [int(seed) for seed in cell["seeds"]],
+                int(cell.get("format", 1)),
             )
             for cell in index["cells"]
         ]
@@ -131,7 +136,7 @@ class StudyFolder:
 def config_in_cell(run: Path, entry: Entry) -> Settings | None:
     """The run's settings: empty if it has none yet, and None if they are no longer its cell's.
 
-    `pgzoo resume --steps` changes them, for example.
+    `pgzoo resume --steps` changes them, for example, and so does a resume on edited code.
     """
     try:
         config = read_toml(run / "config.toml")
@@ -141,7 +146,16 @@ def config_in_cell(run: Path, entry: Entry) -> Settings | None:
     left_open = {
         key: value for key, value in _LEFT_OPEN.items() if entry.settings.get(key) == value
     }
-    return config if config | left_open == entry.settings else None
+    if comparable(config | left_open) != comparable(entry.settings):
+        return None
+    with suppress(Refused, OSError, ValueError, LookupError, TypeError):  # the report says so
+        if (
+            entry.format > 1
+            and (loaded := read_manifest(run)["loaded"])
+            and fingerprint(loaded) != entry.code
+        ):
+            return None
+    return config
 
 
 def failure_path(run: Path) -> Path:

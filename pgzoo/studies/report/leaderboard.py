@@ -257,7 +257,7 @@ def _row(pool: Pool, greedy: bool, solved_at: float | None) -> Row:
     row.unfinished, row.runs, row.settings = len(runs) - seeds, runs, pool.settings
     row.cut = sum(run["cut_episodes"] > 0 for run in runs)
     row.no_update = sum(run["no_update"] for run in runs)
-    if pool.code:
+    if "code=" in pool.label:
         row.settings = {**pool.settings, "code": pool.code}
     finished = [run for run in pool.runs if run.finished]
     if speeds := [run.speed for run in finished if run.speed]:

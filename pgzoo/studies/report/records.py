@@ -15,8 +15,9 @@ import numpy as np
 from pgzoo.base.errors import Refused, blame
 from pgzoo.base.names import dashed, keyword, user_path
 from pgzoo.base.specs import KINDS
-from pgzoo.planning.config import PYTHON_OBJECT, Settings, read_toml
-from pgzoo.run_folder.manifest import FORMAT, require_format
+from pgzoo.planning.config import CODE_SETTINGS, PYTHON_OBJECT, Settings, read_toml
+from pgzoo.run_folder.manifest import read_manifest
+from pgzoo.run_folder.provenance import ENVIRONMENT, Loaded
 from pgzoo.studies.grid.cells import Skipped
 from pgzoo.studies.grid.folder import (
     INDEX,
@@ -26,7 +27,7 @@ from pgzoo.studies.grid.folder import (
     config_in_cell,
     failure_path,
 )
-from pgzoo.studies.grid.identity import fingerprint
+from pgzoo.studies.grid.identity import comparable, fingerprint
 from pgzoo.studies.grid.labels import describe, differences, env_label, printable
 from pgzoo.studies.statistics import Scores
 
@@ -45,6 +46,7 @@ class Run:
     cut_episodes: int = 0
     no_update: bool = False
     speed: float | None = None
+    loaded: list[Loaded] = field(default_factory=list)
     log: Scores = field(default_factory=lambda: np.zeros((0, 4)))
     """Rows of steps, seconds, episodes and the recent training return."""
 
@@ -57,6 +59,8 @@ class Pool:
     code: str
     solved_at: float | None
     runs: list[Run]
+    factory: str = ""
+    """A digest of the Python function that made its environment, if one did."""
 
 
 class Records:
@@ -93,6 +97,14 @@ class Records:
                     pool.runs.append(_read_run(path, seed))
                     pool.settings = config or pool.settings
             self._merge(pool)
+            if (
+                entry.format == 1
+                and len({bool(run.loaded) for run in pool.runs if run.finished}) > 1
+            ):
+                self.notes.append(
+                    f"{entry.label} on {entry.env} has seeds from pgzoo 0.1.0 beside later ones. For "
+                    "seeds of one version alone, choose a new --out."
+                )
 
     def add_run(self, path: Path) -> None:
         if not self._is_new(path):
@@ -110,12 +122,16 @@ class Records:
             self.notes.append(printable(f"Left out '{path}'. {error}"))
             return
         solved_at = getattr(gym.registry.get(env), "reward_threshold", None)
-        self._merge(Pool(printable(algo), label, settings, "", solved_at, [_read_run(path, seed)]))
+        run = _read_run(path, seed)
+        code = fingerprint(run.loaded) if run.loaded else ""
+        factory = str(run.loaded[-1].get(ENVIRONMENT, "")) if run.loaded else ""
+        self._merge(Pool(printable(algo), label, settings, code, solved_at, [run], factory))
 
     def pools(self) -> list[Pool]:
         """With one run for each seed, and labels that tell the pools of an environment apart."""
         namesakes: dict[str, list[Pool]] = {}
         repeats = 0
+        _number_factories(self._pools.values())
         for pool in self._pools.values():
             by_seed: dict[int, Run] = {}
             for run in sorted(pool.runs, key=lambda run: (not run.finished, not run.failure)):
@@ -137,7 +153,9 @@ class Records:
 
     def _merge(self, pool: Pool) -> None:
         if pool.runs:
-            first = self._pools.setdefault(fingerprint([pool.env, pool.settings, pool.code]), pool)
+            first = self._pools.setdefault(
+                fingerprint([pool.env, comparable(pool.settings), pool.code]), pool
+            )
             if first is not pool:
                 first.runs += pool.runs
 
@@ -163,11 +181,18 @@ def _read_run(path: Path, seed: int) -> Run:
     with suppress(OSError):
         run.failure = printable(failure_path(path).read_text("utf-8", "replace")) or "Unknown."
     if not (path / "result.json").exists():
+        with suppress(Refused, OSError, ValueError, LookupError, TypeError):
+            run.loaded = [*map(dict, read_manifest(path)["loaded"])]
         return run
     try:
         with blame(Refused, f"'{path}' is damaged"):
-            require_format(path, json.loads((path / "run.json").read_bytes())["format"], FORMAT)
+            run.loaded = [*map(dict, read_manifest(path)["loaded"])]
             result = json.loads((path / "result.json").read_bytes())
+            # A `resume --steps` of pgzoo 0.1.0 that was killed has left an earlier end's result.
+            if result["steps"] < read_toml(path / "config.toml").get("steps", 0) and not result.get(
+                "stopped_early", True
+            ):
+                return run
             run.eval_return = _finite(result["eval_return"])
             run.train_return = _finite(result["train_return"])
             run.cut_episodes = int(result.get("cut_episodes", 0))
@@ -200,12 +225,21 @@ def _finite(value: Any) -> float | None:
     return None if value is None else float(value)
 
 
+def _number_factories(pools: Iterable[Pool]) -> None:
+    """Two functions of one name make two environments, whose scores do not compare."""
+    namesakes: dict[str, list[str]] = {}
+    for pool in (pool for pool in pools if pool.factory):
+        known = namesakes.setdefault(pool.env, [])
+        known += [pool.factory] if pool.factory not in known else []
+        pool.env = f"{pool.env} #{known.index(pool.factory) + 1}".removesuffix(" #1")
+
+
 def _tell_apart(pools: list[Pool]) -> None:
     """Lengthen a shared label by each setting that separates pools which it does not yet.
 
     Between environments only parts count. Options follow presets there, and the policy the space.
     """
-    settings = [{**pool.settings, "code": pool.code[:6] or "-"} for pool in pools]
+    settings = [{**pool.settings, **_files(pool), "code": pool.code[:6] or "-"} for pool in pools]
     for name, values in differences(settings).items():
         anywhere = dashed(name) in KINDS and name != "policy"
         clashes = [(pool.label, anywhere or pool.env) for pool in pools]
@@ -215,11 +249,18 @@ def _tell_apart(pools: list[Pool]) -> None:
                     pool.label += f" {describe(name, value)}"
 
 
+def _files(pool: Pool) -> Settings:
+    return {key: value for key, value in comparable(pool.settings).items() if key in CODE_SETTINGS}
+
+
 def _mark_edited_code(pools: Iterable[Pool]) -> None:
     """Two labels that differ in an option would hide that a plugin changed between them."""
     alike: dict[str, list[Pool]] = {}
     for pool in pools:
-        parts = [pool.settings.get(key) for key in ("wrappers", *map(keyword, KINDS))]
+        parts = [
+            pool.settings.get(key)
+            for key in ("wrappers", "lr_schedule", "native_envs", *map(keyword, KINDS))
+        ]
         if pool.code:
             alike.setdefault(fingerprint([pool.env, parts]), []).append(pool)
     for group in alike.values():

@@ -18,13 +18,13 @@ from pgzoo.base.extras import require_extra
 from pgzoo.base.names import dashed, flag
 from pgzoo.base.options import Option, show
 from pgzoo.display.text import Printable, table
-from pgzoo.planning.plan import make_plan
+from pgzoo.planning.planner import make_plan
 from pgzoo.run_folder.files import replace_text
 from pgzoo.run_folder.manifest import config_text
 from pgzoo.studies.compare import CORES, SEEDS, Comparison
 from pgzoo.studies.execution.backend import Backend
 from pgzoo.studies.execution.progress import metering
-from pgzoo.studies.execution.tasks import Task
+from pgzoo.studies.execution.tasks import STALL_TIMEOUT, Task
 from pgzoo.studies.grid.cells import Grid
 from pgzoo.studies.grid.design import Design
 from pgzoo.studies.grid.folder import MAX_RUNS, StudyFolder, create, default_path
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from pgzoo.studies.report.leaderboard import Findings
 
 TRIALS = Option("trials", int, 30, "Settings to try, in all.", at_least=1, at_most=MAX_RUNS)
-_OWN = ("trials", "search", "seeds", "cores")
+_OWN = ("trials", "search", "seeds", "cores", "stall_timeout")
 
 
 @dataclass(frozen=True)
@@ -46,12 +46,20 @@ class Tuned(Printable):
     space: list[Dimension]
     trials: list[dict[str, Any]]
     findings: "Findings"
-    """The winner, as "tuned", against the "untuned" settings, on fresh seeds."""
+    """The best trial, as "tuned", against the "untuned" settings, on fresh seeds."""
     config: Path
+    leader: str
+    """Which of those two leads, and so is in `config`."""
 
     def as_dict(self) -> dict[str, Any]:
         space = {dimension.option.name: str(dimension) for dimension in self.space}
-        own = {"best": self.best, "config": self.config, "space": space, "trials": self.trials}
+        own = {
+            "best": self.best,
+            "leader": self.leader,
+            "config": self.config,
+            "space": space,
+            "trials": self.trials,
+        }
         return own | self.findings.as_dict()
 
     def __rich_console__(self, *_: object) -> Iterator[RenderableType]:
@@ -79,6 +87,8 @@ def tune(
 ) -> Tuned:
     """Search for the options with the highest greedy return, and write them to `best.toml`.
 
+    If the untuned settings lead them on fresh seeds, the file gets those instead.
+
     Every flag of `pgzoo tune` is a keyword. The same call again carries the search on.
     `cluster` and `executor` are as in `compare`.
     """
@@ -89,11 +99,14 @@ def tune(
         what = flag(next(iter(design.axes), "variant"))
         raise Refused(f"Tuning takes one mix on one environment, so {what} takes one value.")
     count, _, cores = (design.own_value(option) for option in (TRIALS, SEEDS, CORES))
+    timeout = design.own_value(STALL_TIMEOUT)
     (cell,) = Grid(design).cells
     plan = cell.plan
     if not plan.options["eval_episodes"]:
         raise Refused("Trials are scored by evaluation, so --eval-episodes must be 1 or more.")
-    space = search_space(plan, design.own["search"], design.request.direct.settings)
+    space = search_space(
+        plan, design.own["search"], design.request.direct.settings, design.request.registry
+    )
     study = StudyFolder(default_path("tune", plan.algo, plan.env.name) if out is None else out)
     study.require_usable()
     if former := study.former_defaults:
@@ -104,12 +117,12 @@ def tune(
     from pgzoo.studies.tune.search import Search, describe_trial
 
     # What every trial would refuse is refused once, now.
-    workers = backend.open(cores, [Task.of(plan, study.path)])
+    workers = backend.open(cores, [Task.of(plan, study.path, cell.loaded, timeout)])
     with closing(workers), study.opened(), _quiet_optuna():
         ranges = {dimension.option.name: str(dimension) for dimension in space}
         folder = study.path / f"search-{fingerprint([cell.fingerprint, ranges])}"
         create(folder)
-        search = Search(design, space, folder, plan.options)
+        search = Search(design, space, folder, cell)
         left = max(0, count - len(search.ended))
         with metering(progress, left, "trials") as meter, closing(workers):
             if search.ended:
@@ -117,16 +130,18 @@ def tune(
             search.run(left, workers, meter)
         trials = [describe_trial(trial) for trial in search.ended]
         best = _best(trials)
-        config = study.path / "best.toml"
-        text = config_text(make_plan(design.request_for(best)))
-        for path in (folder / config.name, config):  # another search will replace only the second
-            replace_text(path, text)
+        tuned = config_text(make_plan(design.request_for(best)))
+        replace_text(folder / "best-trial.toml", tuned)
 
     # The best trial's own score is the luckiest of many, and so too high.
     variants = [{"label": "tuned", **best}, {"label": "untuned"}]
     findings = Comparison(design.with_variants(variants), study.path, backend).run(progress)
-    start = {name: plan.options[name] for name in ranges}
-    return Tuned(best, start, space, trials, findings, config)
+    winner = findings.rows[0].label if findings.rows[0].scores else "untuned"
+    config = study.path / "best.toml"
+    for path in (folder / config.name, config):  # another search will replace only the second
+        replace_text(path, tuned if winner == "tuned" else config_text(cell.plan))
+    start = {name: (plan.options | plan.part_names)[name] for name in ranges}
+    return Tuned(best, start, space, trials, findings, config, winner)
 
 
 def _best(trials: list[dict[str, Any]]) -> dict[str, Any]:

@@ -4,19 +4,21 @@ import shutil
 import threading
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import optuna
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import FrozenTrial, TrialState
 
-from pgzoo.base.errors import Refused, blame
-from pgzoo.planning.config import Settings
-from pgzoo.planning.plan import make_plan
+from pgzoo.base.errors import Refused, RunFailed, blame
+from pgzoo.planning.planner import make_plan
 from pgzoo.run_folder.events import Metrics, Progress, Result
+from pgzoo.run_folder.provenance import differences, loaded_by
 from pgzoo.studies.execution.local import Workers
 from pgzoo.studies.execution.progress import Meter
-from pgzoo.studies.execution.tasks import Failed, News, Task
+from pgzoo.studies.execution.tasks import STALL_TIMEOUT, Failed, News, Task
+from pgzoo.studies.grid.cells import Cell
 from pgzoo.studies.grid.design import Design
 from pgzoo.studies.grid.labels import printable
 from pgzoo.studies.tune.search_space import Dimension
@@ -35,13 +37,23 @@ class _Running:
     pruned: bool = False
 
 
+class _BelowTheMedian(optuna.pruners.BasePruner):
+    """By a trial's latest return. Optuna's own takes its best so far, and so misses a collapse."""
+
+    def prune(self, study: optuna.Study, trial: FrozenTrial) -> bool:
+        stage, finished = trial.last_step or 0, study.get_trials(False, [TrialState.COMPLETE])
+        others = [t.intermediate_values[stage] for t in finished if stage in t.intermediate_values]
+        if stage < _STAGES_SPARED or len(finished) < _TRIALS_SPARED or not others:
+            return False
+        return trial.intermediate_values[stage] < median(others)
+
+
 class Search:
     """The caller holds the folder's lock."""
 
-    def __init__(
-        self, design: Design, space: list[Dimension], folder: Path, options: Settings
-    ) -> None:
+    def __init__(self, design: Design, space: list[Dimension], folder: Path, cell: Cell) -> None:
         self._design, self._space, self._folder = design, space, folder
+        options, self._loaded = cell.plan.options, cell.loaded
         self._steps: int = options["steps"]
         self._running: dict[Path, _Running] = {}
         journal = folder / "journal.log"
@@ -54,7 +66,7 @@ class Search:
                 study_name="pgzoo",
                 direction="maximize",
                 load_if_exists=True,
-                pruner=optuna.pruners.MedianPruner(_TRIALS_SPARED, _STAGES_SPARED),
+                pruner=_BelowTheMedian(),
             )
         # A sampler that began again from the same seed would draw its first trials again.
         seed = (options["seed"] + 7919 * len(self._study.trials)) % 2**32
@@ -97,7 +109,11 @@ class Search:
         trial.set_user_attr("settings", values)
         request = self._design.request_for(values | {"seed": _FIRST_SEED + trial.number})
         try:
-            task = Task.of(make_plan(request), self._trial_folder(trial.number))
+            plan, timeout = make_plan(request), self._design.own_value(STALL_TIMEOUT)
+            loaded = loaded_by(plan)
+            if changed := differences(self._loaded, loaded):
+                raise RunFailed(f"{changed[0]} has changed since the search began. Run it again.")
+            task = Task.of(plan, self._trial_folder(trial.number), loaded, timeout)
         except Refused as error:
             self._fail(trial, str(error), meter)
             return

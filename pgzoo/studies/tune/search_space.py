@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pgzoo.base.errors import Refused
 from pgzoo.base.names import dashed, keyword, suggest
-from pgzoo.base.options import Option, show
+from pgzoo.base.options import Annealed, Option, show
 from pgzoo.base.run_options import RUN_OPTIONS
+from pgzoo.discovery.registry import Registry
+from pgzoo.planning.mix import CONSTANT
 from pgzoo.planning.plan import Plan
 from pgzoo.studies.grid.design import as_list
 
@@ -42,7 +44,9 @@ class Dimension:
         return min(max(float(f"{value:.4g}"), low), high)
 
 
-def search_space(plan: Plan, asked: Any, fixed: Collection[str]) -> list[Dimension]:
+def search_space(
+    plan: Plan, asked: Any, fixed: Collection[str], registry: Registry
+) -> list[Dimension]:
     """The options that were `asked` for, or else those that state a range, and all of any plugin's.
 
     Options that are `fixed` by a flag stay so.
@@ -52,11 +56,22 @@ def search_space(plan: Plan, asked: Any, fixed: Collection[str]) -> list[Dimensi
     if not asked:
         foreign = {plugin.name for plugin in plan.plugins if plugin.package != "pgzoo"}
         theirs = [o for part in plan.parts.values() if part.plugin in foreign for o in part.options]
-        wanted = [o for o in options.values() if o.name not in fixed and (o.search or o in theirs)]
+        wanted = [
+            o
+            for o in options.values()
+            if o.name not in fixed
+            and not isinstance(plan.options[o.name], Annealed)
+            and (o.search or o in theirs)
+        ]
         space = [found for o in wanted if (found := _declared(o, plan.options[o.name]))]
         if not space:
             raise Refused("Every option that has a range is fixed. Name others with --search.")
         return space
+    for kind in ("optimizer", "schedule"):
+        names = tuple(part.name for part in registry.parts(kind))
+        options[kind] = Option(kind, str, plan.parts[kind].name, "", choices=names)
+    rates = (CONSTANT, *options["schedule"].choices)
+    options["lr_schedule"] = replace(options["lr_schedule"], default=CONSTANT, choices=rates)
     dimensions = {}
     for key, values in _items(asked):
         name = keyword(key)
@@ -66,7 +81,7 @@ def search_space(plan: Plan, asked: Any, fixed: Collection[str]) -> list[Dimensi
             raise Refused(f"{options[name].flag} cannot be searched: {_NOT_SEARCHED[name]}.")
         if name in fixed:
             raise Refused(f"{options[name].flag} is both set and searched. Keep one.")
-        dimensions[name] = _asked(options[name], values, plan.options[name])
+        dimensions[name] = _asked(options[name], values, plan.options.get(name))
     return list(dimensions.values())
 
 
@@ -83,12 +98,18 @@ def _items(asked: Any) -> list[tuple[str, Any]]:
 
 
 def _asked(option: Option, values: Any, current: Any) -> Dimension:
+    current = current.ends[0] if isinstance(current, Annealed) else current
     example = f"--search {dashed(option.name)}=LOW:HIGH or --search {dashed(option.name)}=A,B"
     if values is None:
         if (dimension := _declared(option, current)) is None:
             raise Refused(f"{option.flag} declares no range. Give one with {example}.")
         return dimension
-    if isinstance(values, str) and ":" in values and option.type in (int, float):
+    if (
+        isinstance(values, str)
+        and ":" in values
+        and "," not in values
+        and option.type in (int, float)
+    ):
         low, high = map(option.parse, values.split(":", 1))
         if low is None or high is None or low >= high:
             raise Refused(f"The range of {option.flag} must rise, and '{values}' does not.")

@@ -1,6 +1,6 @@
 from pgzoo import Option, PartSpec, hookimpl, tags
+from pgzoo.shared_options import N_STEP
 from pgzoo_plugins import references
-from pgzoo_plugins.shared_options import N_STEP
 
 
 @hookimpl

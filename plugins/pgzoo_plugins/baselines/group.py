@@ -28,5 +28,6 @@ class GroupBaseline(Baseline):
         members = (episode - episode % self.group_size)[:, None] + torch.arange(self.group_size)
         others = (members != episode[:, None]) & (lengths[members] > 0)
         rows = first_rows[members] + torch.minimum(step[:, None], lengths[members] - 1)
+        others &= rollout.real[rows, 0] > 0
         total = (returns[rows] * others).sum(-1, keepdim=True)
         return total / others.sum(-1, keepdim=True).clamp(min=1)

@@ -28,5 +28,5 @@ class MeanBaseline(Baseline):
 
     def fit(self, rollout: Rollout, value: Tensor, target: Tensor) -> None:
         step = rollout.step.clamp(max=STEPS - 1).flatten()
-        self.total.mul_(self.decay).index_add_(0, step, target.flatten())
-        self.weight.mul_(self.decay).index_add_(0, step, torch.ones(len(step)))
+        self.total.mul_(self.decay).index_add_(0, step, (target * rollout.real).flatten())
+        self.weight.mul_(self.decay).index_add_(0, step, rollout.real.flatten())

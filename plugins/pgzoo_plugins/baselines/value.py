@@ -1,5 +1,4 @@
 from torch import Tensor
-from torch.nn.functional import mse_loss
 
 from pgzoo import Baseline, Network, Rollout, TargetSync
 
@@ -24,4 +23,4 @@ class ValueBaseline(Baseline):
         return value, target_critic(rollout.next_observation).squeeze(-1)
 
     def fit(self, rollout: Rollout, value: Tensor, target: Tensor) -> Tensor:
-        return mse_loss(value, target)
+        return rollout.mean((value - target).square())

@@ -37,9 +37,9 @@ class Atari(EnvFamily):
         # The preprocessing reads the screen itself, so the game need give only its cheapest view.
         arguments.update(frameskip=1, obs_type="grayscale")
         game = gym.make(spec, **arguments)
-        return gym.wrappers.FrameStackObservation(
-            gym.wrappers.AtariPreprocessing(game, frame_skip=repeats, grayscale_obs=grey), STACK
-        )
+        can_wait = game.unwrapped.get_action_meanings()[0] == "NOOP"  # type: ignore[attr-defined]
+        frames = gym.wrappers.AtariPreprocessing(game, 30 * can_wait, repeats, grayscale_obs=grey)
+        return gym.wrappers.FrameStackObservation(frames, STACK)
 
     def vector_form(self, spec: EnvSpec) -> partial[AtariBatch] | None:
         altered = spec.max_episode_steps or spec.additional_wrappers

@@ -8,6 +8,7 @@ NOISE = Option(
     "Deviation of each noise draw, in half-ranges.",
     at_least=0,
     search=(0.05, 0.5),
+    schedulable=True,
 )
 
 

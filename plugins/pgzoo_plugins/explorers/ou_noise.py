@@ -9,12 +9,14 @@ class OrnsteinUhlenbeck(nn.Module):
 
     drift: Tensor
 
-    def __init__(self, actions: ActionLayout, envs: int, noise: float, ou_theta: float) -> None:
+    def __init__(
+        self, actions: ActionLayout, envs: int, noise: float | Tensor, ou_theta: float
+    ) -> None:
         super().__init__()
         self.sigma, self.theta = noise, ou_theta
         self.register_buffer("drift", torch.zeros(envs, actions.size))
 
     def forward(self, distribution: Distribution, step: Tensor) -> Tensor:
         drift = self.drift.masked_fill_(step.logical_not().unsqueeze(-1), 0)
-        drift.sub_(drift, alpha=self.theta).add_(torch.randn_like(drift), alpha=self.sigma)
+        drift.mul_(1 - self.theta).add_(self.sigma * torch.randn_like(drift))
         return (distribution.mode() + drift).clamp_(-1, 1)

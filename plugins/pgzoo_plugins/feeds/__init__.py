@@ -1,6 +1,6 @@
 from pgzoo import Option, PartSpec, hookimpl, tags
+from pgzoo.shared_options import BATCH_SIZE, BUFFER_SIZE, N_STEP
 from pgzoo_plugins import references
-from pgzoo_plugins.shared_options import BATCH_SIZE, N_STEP
 
 # fmt: off
 EPISODES = Option("episodes", int, None, "Episodes in each update; by default, one from each "
@@ -10,7 +10,7 @@ ROLLOUT_STEPS = Option("rollout_steps", int, 5, "Steps of each environment in on
 REPLAY_OPTIONS = [
     BATCH_SIZE,
     N_STEP,
-    Option("buffer_size", int, 1_000_000, "Transitions that are kept.", at_least=1),
+    BUFFER_SIZE,
     Option("warmup_steps", int, 1000, "Steps of uniformly random actions before learning begins.",
            at_least=0),
     Option("updates_per_step", float, 1.0, "Gradient steps for each environment step.",

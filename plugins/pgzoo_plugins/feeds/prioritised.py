@@ -28,23 +28,24 @@ class PrioritisedReplay(Replay):
         self.alpha, self.beta = priority_exponent, priority_correction
         self.tree = SumTree(self.ring.capacity)
         self.largest, self.ranked = 1.0, 0
+        self.picks = np.zeros(batch_size, np.int64)
 
     def sample(self, progress: float) -> Replayed:
         ring, size = self.ring, len(self.picks)
         self.tree.set(np.arange(self.ranked, ring.stored) % ring.capacity, self.largest)
         self.ranked = ring.stored
         # One draw from each of `size` equal shares of the total.
-        picks = self.picks.numpy()
+        picks = self.picks
         picks[:] = self.tree.find((np.arange(size) + torch.rand(size).numpy()) / size)
         batch, priorities = ring.read(picks), self.tree.leaves[picks]
         beta = self.beta + (1 - self.beta) * progress
-        batch.weight.numpy()[:] = (priorities.min() / priorities) ** beta
+        batch.weight.copy_(torch.from_numpy((priorities.min() / priorities) ** beta))
         return batch
 
     def review(self, results: Mapping[str, Tensor]) -> None:
         errors = np.abs(results["td_error"].numpy(force=True)).astype(float)
         priorities = (errors + _LEAST_ERROR) ** self.alpha
-        self.tree.set(self.picks.numpy(), priorities)
+        self.tree.set(self.picks, priorities)
         self.largest = max(self.largest, float(priorities.max()))
 
     def state_dict(self) -> dict[str, Any]:

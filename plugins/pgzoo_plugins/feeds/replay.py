@@ -1,10 +1,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-import torch
-
-from pgzoo import Collector, Feed, Plan, Replayed
-from pgzoo_plugins.feeds.ring import Ring
+from pgzoo import Collector, Feed, Plan, Replayed, ReplayRing
 
 
 class Replay(Feed):
@@ -14,9 +11,8 @@ class Replay(Feed):
         self.shape = (batch_size,)
         self.steps_per_update = 1 / updates_per_step
         self.warmup_steps, self.updates_per_step = warmup_steps, updates_per_step
-        self.ring = Ring(plan)
+        self.ring = ReplayRing(plan)
         self.updates_due = 0.0
-        self.picks = torch.zeros(batch_size, dtype=torch.long)
 
     def batches(self, collector: Collector) -> Iterator[Replayed]:
         warming_up = self.ring.stored < self.warmup_steps
@@ -28,7 +24,7 @@ class Replay(Feed):
             yield self.sample(collector.steps / collector.budget)
 
     def sample(self, progress: float) -> Replayed:
-        return self.ring.read(self.picks.random_(len(self.ring)).numpy())
+        return self.ring.sample()
 
     def state_dict(self) -> dict[str, Any]:
         return {**self.ring.state_dict(), "updates_due": self.updates_due}

@@ -9,8 +9,8 @@ from pgzoo_plugins.policies.choices import ChoicePolicy
 class Categorical:
     """Independent choices for the A elements of an action, from logits `[…, A, choices]`."""
 
-    def __init__(self, logits: Tensor, masked: bool = False) -> None:
-        self.logits, self.masked = logits, masked
+    def __init__(self, logits: Tensor) -> None:
+        self.logits = logits
 
     @cached_property
     def log_probs(self) -> Tensor:
@@ -20,11 +20,9 @@ class Categorical:
         return self.logits.argmax(-1)
 
     def sample(self) -> Tensor:
-        """Race exponential clocks, one for each choice, that tick at the choices' probabilities."""
-        draws = torch.rand_like(self.logits)
-        if self.masked:
-            draws = draws.clamp_(min=1e-30)  # a draw of 0 would tie with the forbidden choices
-        return (draws.log_() / self.logits.softmax(-1)).argmax(-1)
+        """The best of the logits plus Gumbel noise, which is kept finite."""
+        uniform = torch.rand_like(self.logits).clamp_(min=1e-30)
+        return (self.logits - (-uniform.log()).log()).argmax(-1)
 
     def log_prob(self, action: Tensor) -> Tensor:
         return self.log_probs.gather(-1, action.unsqueeze(-1)).sum((-2, -1))
@@ -40,4 +38,4 @@ class CategoricalPolicy(ChoicePolicy):
     """π(a|s) = softmax(f(s))[a], over the legal actions."""
 
     def distribution(self, output: Tensor) -> Categorical:
-        return Categorical(self.by_element(output), masked=self.mask_size > 0)
+        return Categorical(self.by_element(output))

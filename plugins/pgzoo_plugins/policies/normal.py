@@ -1,4 +1,5 @@
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -15,8 +16,12 @@ class Normal:
     def mode(self) -> Tensor:
         return self.mean
 
+    def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        noise = torch.randn_like(self.mean.expand(*sample_shape, *self.mean.shape))
+        return self.mean + self.scale * noise
+
     def sample(self) -> Tensor:
-        return torch.addcmul(self.mean, self.scale, torch.randn_like(self.mean))
+        return self.rsample()
 
     def log_prob(self, action: Tensor) -> Tensor:
         return self.log_prob_of_noise((action - self.mean) / self.scale)

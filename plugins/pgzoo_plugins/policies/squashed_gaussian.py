@@ -1,4 +1,5 @@
 import math
+from collections.abc import Sequence
 
 import torch
 from numpy.polynomial.hermite_e import hermegauss
@@ -9,12 +10,17 @@ from pgzoo import ActionLayout, Network, Policy
 from pgzoo_plugins.policies.normal import Normal
 
 _LOG_SCALES = (-7.0, 1.0)
-_EDGE = 1 - 1e-6
+_KNEE = 5.0
+_EDGE, _SLOPE = math.tanh(_KNEE), math.cosh(_KNEE) ** -2
 _NODES, _WEIGHTS = (torch.tensor(each, dtype=torch.float32) for each in hermegauss(24))
 
 
 class SquashedNormal:
-    """a = tanh(u), where u is normal. Then log π(a) = log N(u) − Σ log(1 − tanh² u)."""
+    """a = tanh(u), where u is normal. Then log π(a) = log N(u) − Σ log(1 − tanh² u).
+
+    Where tanh would round to ±1 and lose u, a sample goes on along the tangent. It then lies a
+    little outside the bounds, and is clipped to them on its way to the environment.
+    """
 
     def __init__(self, normal: Normal) -> None:
         self.normal = normal
@@ -22,18 +28,21 @@ class SquashedNormal:
     def mode(self) -> Tensor:
         return self.normal.mean.tanh()
 
-    def sample(self) -> Tensor:
-        return self.normal.sample().tanh()
+    def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        return _squashed(self.normal.rsample(sample_shape))
 
-    def rsample(self, noise: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """A sample and its log-probability, both with gradients. This is exact at the bounds."""
+    def sample(self) -> Tensor:
+        return self.rsample()
+
+    def rsample_with_log_prob(self, noise: Tensor | None = None) -> tuple[Tensor, Tensor]:
         normal = self.normal
         noise = torch.randn_like(normal.mean) if noise is None else noise
-        u = torch.addcmul(normal.mean, normal.scale, noise)
-        return u.tanh(), normal.log_prob_of_noise(noise) - _log_slope(u).sum(-1)
+        u = normal.mean + normal.scale * noise
+        return _squashed(u), normal.log_prob_of_noise(noise) - _log_slope(u).sum(-1)
 
     def log_prob(self, action: Tensor) -> Tensor:
-        u = action.clamp(-_EDGE, _EDGE).atanh()
+        inside = action.clamp(-_EDGE, _EDGE)
+        u = inside.atanh() + (action - inside) / _SLOPE
         return self.normal.log_prob(u) - _log_slope(u).sum(-1)
 
     def entropy(self) -> Tensor:
@@ -45,6 +54,11 @@ class SquashedNormal:
 
     def kl(self, other: "SquashedNormal") -> Tensor:
         return self.normal.kl(other.normal)
+
+
+def _squashed(u: Tensor) -> Tensor:
+    inside = u.clamp(-_KNEE, _KNEE)
+    return inside.tanh() + _SLOPE * (u - inside)
 
 
 def _log_slope(u: Tensor) -> Tensor:

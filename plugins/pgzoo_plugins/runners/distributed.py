@@ -51,7 +51,7 @@ class DistributedRunner(Runner):
 
     def pause(self) -> Report:
         trainer = self.rank.trainer
-        return Report(trainer.collector.joint_steps, trainer.updates)
+        return Report(trainer.collector.statistics.joint_steps, trainer.updates)
 
     def states(self) -> list[Any]:
         learner = self.rank.trainer.learner

@@ -1,20 +1,16 @@
 from dataclasses import replace
 
 from pgzoo import Option, PartSpec, hookimpl, tags
+from pgzoo.shared_options import BATCH_SIZE, CRITIC_LR, EPOCHS
 from pgzoo_plugins import references
-from pgzoo_plugins.shared_options import BATCH_SIZE, CRITIC_LR
 
 # fmt: off
 ENTROPY = Option("entropy", float, 0.0, "Weight of the entropy bonus.",
-                 at_least=0, search=(1e-5, 0.1))
+                 at_least=0, search=(1e-5, 0.1), schedulable=True)
 STANDARDIZE = Option("standardize", bool, False, "Give each batch's weights mean 0, deviation 1.")
 CRITICS = Option("critics", int, 1, "Q networks, of which the least is believed.",
                  at_least=1, at_most=20)
-IN_EPOCHS = [
-    BATCH_SIZE,
-    Option("epochs", int, 10, "Passes over each rollout.", at_least=1, at_most=1000),
-    replace(STANDARDIZE, default=True),
-]
+IN_EPOCHS = [BATCH_SIZE, EPOCHS, replace(STANDARDIZE, default=True)]
 PG_OPTIONS = [
     ENTROPY,
     STANDARDIZE,
@@ -25,7 +21,9 @@ PPO_OPTIONS = [
     *IN_EPOCHS,
     ENTROPY,
     Option("clip", float, 0.2, "How far π / π_behaviour may gain by leaving 1.",
-           above=0, search=(0.1, 0.4)),
+           above=0, search=(0.1, 0.4), schedulable=True),
+    Option("target_kl", float, None, "End a rollout's epochs once a minibatch's KL is above this.",
+           above=0, schedulable=True),
 ]
 TRPO_OPTIONS = [
     *IN_EPOCHS,
@@ -43,7 +41,7 @@ DPG_OPTIONS = [
     Option("policy_delay", int, 1, "Updates of the critic for each of the policy.",
            at_least=1, at_most=8),
     Option("target_noise", float, 0.0, "Deviation of the noise on the target's action.",
-           at_least=0),
+           at_least=0, schedulable=True),
     Option("target_noise_clip", float, 0.5, "Largest size of that noise.", at_least=0),
 ]
 SAC_OPTIONS = [
@@ -51,7 +49,8 @@ SAC_OPTIONS = [
     replace(CRITICS, default=2),
     Option("alpha", float, 0.01, "First weight of the entropy, in scaled rewards.", above=0),
     Option("alpha_lr", float, 3e-3, "Learning rate of log α; 0 keeps α fixed.", at_least=0),
-    Option("target_entropy", float, -1.0, "What α steers to, for each element of the action."),
+    Option("target_entropy", float, -1.0, "What α steers to, for each element of the action.",
+           schedulable=True),
 ]
 DOUBLE = Option("double", bool, False,
                 "Let the online network choose the action that the target network values.")

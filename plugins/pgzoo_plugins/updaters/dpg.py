@@ -1,8 +1,17 @@
 import torch
 from torch import Tensor
 
-from pgzoo import ActionLayout, MakeOptimizer, Network, Policy, Replayed, TargetSync, Updater
-from pgzoo_plugins.updaters.critics import Critics
+from pgzoo import (
+    ActionLayout,
+    Critics,
+    MakeOptimizer,
+    Network,
+    Policy,
+    Replayed,
+    TargetSync,
+    Updater,
+    evaluating,
+)
 
 
 class DeterministicPolicyGradient(Updater):
@@ -23,7 +32,7 @@ class DeterministicPolicyGradient(Updater):
         critic_decay: float,
         critics: int,
         policy_delay: int,
-        target_noise: float,
+        target_noise: float | Tensor,
         target_noise_clip: float,
     ) -> None:
         super().__init__()
@@ -36,9 +45,9 @@ class DeterministicPolicyGradient(Updater):
         self.critic_optimizer = make_optimizer({self.critics: critic_lr}, critic_decay)
 
     def forward(self, batch: Replayed) -> dict[str, Tensor]:
-        with torch.no_grad():
+        with torch.no_grad(), evaluating(self):
             action = _act(self.target_policy, batch.next_observation)
-            if self.noise:
+            if isinstance(self.noise, Tensor) or self.noise:
                 noise = self.noise * torch.randn_like(action)
                 action = (action + noise.clamp_(-self.noise_clip, self.noise_clip)).clamp_(-1, 1)
             target = batch.target(self.target_critics.least(batch.next_observation, action))

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import huber_loss
 
-from pgzoo import MakeOptimizer, Policy, Replayed, TargetSync, Updater
+from pgzoo import MakeOptimizer, Policy, Replayed, TargetSync, Updater, evaluating
 from pgzoo_plugins.policies.q import ActionValues
 
 
@@ -28,7 +28,7 @@ class DeepQLearning(Updater):
         self.optimizer = make_optimizer({policy: lr})
 
     def forward(self, batch: Replayed) -> dict[str, Tensor]:
-        with torch.no_grad():
+        with torch.no_grad(), evaluating(self):
             following = _values(self.target_policy, batch.next_observation)
             chooser = _values(self.policy, batch.next_observation) if self.is_double else following
             target = batch.target(following.of(chooser.mode()))

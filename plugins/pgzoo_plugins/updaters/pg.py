@@ -1,7 +1,18 @@
 from torch import Tensor
 
-from pgzoo import Advantage, Baseline, MakeOptimizer, Policy, Rollout, Updater, assign_credit
-from pgzoo_plugins.updaters.on_policy import diagnose, explained_variance, standardized
+from pgzoo import (
+    Advantage,
+    Baseline,
+    MakeOptimizer,
+    Policy,
+    Rollout,
+    Updater,
+    assign_credit,
+    diagnose_policy,
+    entropy_bonus,
+    explained_variance,
+    standardized,
+)
 
 
 class PolicyGradient(Updater):
@@ -14,7 +25,7 @@ class PolicyGradient(Updater):
         advantage: Advantage,
         make_optimizer: MakeOptimizer,
         lr: float,
-        entropy: float,
+        entropy: float | Tensor,
         standardize: bool,
         surrogate: str,
     ) -> None:
@@ -25,23 +36,22 @@ class PolicyGradient(Updater):
 
     def forward(self, batch: Rollout) -> dict[str, Tensor]:
         value, weight, target = assign_credit(batch, self.baseline, self.advantage)
-        weight = standardized(weight) if self.standardize else weight
+        weight = standardized(batch, weight) if self.standardize else weight
 
         distribution = self.policy.distribution(self.policy(batch.observation))
         score = distribution.log_prob(batch.action)
         if self.surrogate == "prob":
-            score = (score - batch.log_prob).exp()  # ∇π / π_behaviour = ∇log π, while on-policy
-        loss = -(weight * score).mean()
-        scalars = {"policy_loss": loss}
+            # ∇π / π_behaviour = ∇log π, while on-policy. An estimator may have the ratio already.
+            score = (score - (score.detach() if batch.corrects_lag else batch.log_prob)).exp()
+        scalars = {"policy_loss": -batch.mean(weight * score)}
 
-        if self.entropy_weight:
-            loss = loss.sub(distribution.entropy().mean(), alpha=self.entropy_weight)
+        loss = scalars["policy_loss"] - entropy_bonus(batch, distribution, self.entropy_weight)
         if (value_loss := self.baseline.fit(batch, value, target)) is not None:
             scalars["value_loss"] = value_loss
-            scalars["explained_variance"] = explained_variance(value, target)
+            scalars["explained_variance"] = explained_variance(batch, value, target)
             loss = loss + value_loss
         self.optimizer.minimize(loss)
         return scalars
 
     def diagnose(self, batch: Rollout) -> dict[str, Tensor]:
-        return diagnose(self.policy, batch)
+        return diagnose_policy(self.policy, batch)

@@ -1,11 +1,19 @@
 import torch
 from torch import Tensor
 
-from pgzoo import Advantage, Baseline, MakeOptimizer, Minibatch, Policy
-from pgzoo_plugins.updaters.on_policy import InEpochs
+from pgzoo import (
+    Advantage,
+    Baseline,
+    EpochUpdater,
+    MakeOptimizer,
+    Minibatch,
+    Policy,
+    entropy_bonus,
+    sampled_kl,
+)
 
 
-class ProximalPolicyOptimization(InEpochs):
+class ProximalPolicyOptimization(EpochUpdater):
     """Ascend mean(min(ρ A, clip(ρ, 1 − ε, 1 + ε) A)) + β · mean(entropy).
 
     ρ is π / π_behaviour.
@@ -21,24 +29,25 @@ class ProximalPolicyOptimization(InEpochs):
         epochs: int,
         batch_size: int,
         standardize: bool,
-        clip: float,
-        entropy: float,
+        clip: float | Tensor,
+        entropy: float | Tensor,
+        target_kl: float | Tensor | None,
     ) -> None:
         super().__init__(policy, baseline, advantage, epochs, batch_size, standardize)
         self.optimizer = make_optimizer({policy: lr, baseline: baseline.lr})
-        self.clip, self.entropy_weight = clip, entropy
+        self.clip, self.entropy_weight, self.target_kl = clip, entropy, target_kl
 
     def forward(self, batch: Minibatch) -> dict[str, Tensor]:
         advantage = batch.notes["advantage"]
         distribution = self.policy.distribution(self.policy(batch.observation))
-        ratio = (distribution.log_prob(batch.action) - batch.notes["log_prob"]).exp()
-        # min(ρ A, clip(ρ) A) = min(ρ A, A + ε |A|)
-        most = advantage.add(advantage.abs(), alpha=self.clip)
-        loss = -torch.clamp(ratio * advantage, max=most).mean()
-        scalars = {"policy_loss": loss}
+        log_ratio = distribution.log_prob(batch.action) - batch.notes["log_prob"]
+        ratio = log_ratio.exp()
+        clipped = ratio.clamp_min(1 - self.clip).clamp_max(1 + self.clip)
+        scalars = {"policy_loss": -torch.minimum(ratio * advantage, clipped * advantage).mean()}
+        if self.target_kl is not None:
+            scalars["stop"] = sampled_kl(log_ratio) > self.target_kl
 
-        if self.entropy_weight:
-            loss = loss.sub(distribution.entropy().mean(), alpha=self.entropy_weight)
+        loss = scalars["policy_loss"] - entropy_bonus(batch, distribution, self.entropy_weight)
         if self.has_critic:
             scalars["value_loss"] = self.value_loss(batch)
             loss = loss + scalars["value_loss"]

@@ -4,8 +4,18 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from pgzoo import ActionLayout, MakeOptimizer, Network, Policy, Replayed, TargetSync, Updater
-from pgzoo_plugins.updaters.critics import Critics
+from pgzoo import (
+    ActionLayout,
+    Critics,
+    MakeOptimizer,
+    Network,
+    Policy,
+    Replayed,
+    TargetSync,
+    Updater,
+    evaluating,
+    rsample_with_log_prob,
+)
 
 
 class SoftActorCritic(Updater):
@@ -26,10 +36,10 @@ class SoftActorCritic(Updater):
         critics: int,
         alpha: float,
         alpha_lr: float,
-        target_entropy: float,
+        target_entropy: float | Tensor,
     ) -> None:
         super().__init__()
-        self.policy, self.target_entropy = policy, target_entropy * actions.size
+        self.policy, self.target_entropy, self.size = policy, target_entropy, actions.size
         self.critics = Critics(network, actions.size, critics)
         self.target_critics = target_sync.follow(self.critics)
         self.log_alpha = nn.ParameterList([torch.tensor(math.log(alpha))])
@@ -38,7 +48,7 @@ class SoftActorCritic(Updater):
 
     def forward(self, batch: Replayed) -> dict[str, Tensor]:
         alpha = self.log_alpha[0].exp()
-        with torch.no_grad():
+        with torch.no_grad(), evaluating(self):
             action, log_prob = self._sample(batch.next_observation)
             q = self.target_critics.least(batch.next_observation, action)
             target = batch.target(q - alpha * log_prob)
@@ -50,11 +60,10 @@ class SoftActorCritic(Updater):
         policy_loss = (
             -self.critics.least(batch.observation, action).mean() - alpha.detach() * entropy
         )
-        alpha_loss = alpha * (entropy.detach() - self.target_entropy)
+        alpha_loss = alpha * (entropy.detach() - self.size * self.target_entropy)
         self.policy_optimizer.minimize(policy_loss + alpha_loss)
         return results | {"policy_loss": policy_loss, "entropy": entropy, "alpha": alpha}
 
     def _sample(self, observation: Tensor) -> tuple[Tensor, Tensor]:
         distribution: Any = self.policy.distribution(self.policy(observation))
-        action, log_prob = distribution.rsample()
-        return action, log_prob
+        return rsample_with_log_prob(distribution)

@@ -4,17 +4,26 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pgzoo import Advantage, Baseline, MakeOptimizer, Minibatch, Policy, Rollout
-from pgzoo_plugins.updaters.on_policy import InEpochs, sampled_kl
+from pgzoo import (
+    Advantage,
+    Baseline,
+    EpochUpdater,
+    MakeOptimizer,
+    Minibatch,
+    Policy,
+    Rollout,
+    can_skip,
+    sampled_kl,
+)
 
 _SHRINK, _MOST_TRIES = 0.8, 10
 
 
-class TrustRegion(InEpochs):
+class TrustRegion(EpochUpdater):
     """Maximise mean(A · π / π_behaviour), subject to mean KL(π_behaviour ‖ π) ≤ δ.
 
-    With gradient g and Fisher matrix F, the step is √(2δ / gᵀF⁻¹g) · F⁻¹g. The line search reads
-    tensors back, so the policy moves in `begin`, which is never traced. `forward` fits the critic.
+    With gradient g and Fisher matrix F, the step is √(2δ / gᵀF⁻¹g) · F⁻¹g. The policy takes
+    it in `begin`, and `forward` fits the critic.
     """
 
     def __init__(
@@ -40,7 +49,7 @@ class TrustRegion(InEpochs):
     def begin(self, rollout: Rollout) -> dict[str, Tensor]:
         notes = super().begin(rollout)
         flat = self.policy_weights
-        limit = self.max_kl * float(flat.schedule) ** 2  # the step then shrinks as a rate does
+        limit = self.max_kl * flat.schedule**2  # the step then shrinks as a rate does
         with torch.enable_grad():
             gain, kl = self._gain_and_kl(rollout, notes["advantage"])
             gradient, slope = flat.gradient(gain, keep_graph=True), flat.gradient(kl, twice=True)
@@ -50,18 +59,19 @@ class TrustRegion(InEpochs):
 
             direction = conjugate_gradient(fisher_times, gradient, self.cg_steps)
         step = direction * (2 * limit / (direction @ gradient + 1e-20)).sqrt()
-        if not step.isfinite().all():
-            raise FloatingPointError("its step is NaN or infinite")
+        flat.grad_norm.copy_(gradient.norm() + 0 * step.sum())  # the run ends if this is NaN
 
-        start, taken = flat.weights.clone(), 0.0
-        for share in (_SHRINK**tries for tries in range(_MOST_TRIES)):
-            flat.weights.copy_(start + share * step)
+        start, taken, best = flat.weights.clone(), torch.zeros(()), gain.detach()
+        for tries in range(_MOST_TRIES if self.line_search else 1):
+            flat.weights.copy_(start + _SHRINK**tries * step)
             new_gain, kl = self._gain_and_kl(rollout, notes["advantage"])
-            if not self.line_search or (kl <= limit and new_gain > gain):
-                gain, taken = new_gain, share
+            safe = ((kl <= limit) & (new_gain > gain)) | (not self.line_search)
+            first = safe & (taken == 0)
+            taken, best = torch.where(first, _SHRINK**tries, taken), new_gain.where(first, best)
+            if can_skip(first):
                 break
         flat.weights.copy_(start + taken * step)
-        return notes | {"policy_loss": -gain.detach(), "step_share": torch.tensor(taken)}
+        return notes | {"policy_loss": -best, "step_share": taken}
 
     def forward(self, batch: Minibatch) -> dict[str, Tensor]:
         loss = self.value_loss(batch)
@@ -83,15 +93,16 @@ def conjugate_gradient(times: Callable[[Tensor], Tensor], target: Tensor, steps:
     """Approach the x with `times(x) = target`, where `times` is a positive definite matrix."""
     solution, residual, direction = torch.zeros_like(target), target, target
     first = left = residual @ residual
+    going = first > 0
     for _ in range(steps):
-        if left <= 1e-10 * first:
-            break
         product = times(direction)
         curvature = direction @ product
-        if curvature <= 0:  # only rounding or a stale behaviour can do this
+        # Only rounding or a stale behaviour can make the curvature negative.
+        going = going & (left > 1e-10 * first) & (curvature > 0)
+        if can_skip(~going):
             break
-        solution = solution + left / curvature * direction
-        residual = residual - left / curvature * product
+        length = torch.where(going, left / curvature, 0)
+        solution, residual = solution + length * direction, residual - length * product
         before, left = left, residual @ residual
-        direction = residual + left / before * direction
+        direction = residual + torch.where(going, left / before, 0) * direction
     return solution

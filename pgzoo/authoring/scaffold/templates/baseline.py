@@ -18,4 +18,4 @@ class RunningMean(pgzoo.Baseline):
         return self.mean + torch.zeros_like(rollout.reward)
 
     def fit(self, rollout: pgzoo.Rollout, value: Tensor, target: Tensor) -> None:
-        self.mean.lerp_(target.mean(), self.rate)
+        self.mean.lerp_(rollout.mean(target), self.rate)

@@ -23,7 +23,7 @@ class ClippedWeights(pgzoo.Updater):
     def forward(self, batch: pgzoo.Rollout) -> dict[str, Tensor]:
         value, weight, target = pgzoo.assign_credit(batch, self.baseline, self.advantage)
         log_prob = self.policy.distribution(self.policy(batch.observation)).log_prob(batch.action)
-        loss = -(weight.clamp(-self.limit, self.limit) * log_prob).mean()
+        loss = -batch.mean(weight.clamp(-self.limit, self.limit) * log_prob)
         value_loss = self.baseline.fit(batch, value, target)
         self.optimizer.minimize(loss if value_loss is None else loss + value_loss)
         return {"policy_loss": loss}

@@ -13,9 +13,9 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from pgzoo.base.errors import PgzooError, Refused, RunFailed, describe
+from pgzoo.base.limits import usable_cores
 from pgzoo.run_folder.events import Result
 from pgzoo.run_folder.writer import locked
-from pgzoo.studies.execution.local import usable_cores
 from pgzoo.studies.execution.remote import versions, worker
 from pgzoo.studies.execution.remote.messages import Order, Returned, read_files, write_files
 from pgzoo.studies.execution.remote.user_code import collect_user_code

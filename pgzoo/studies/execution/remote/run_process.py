@@ -5,20 +5,23 @@ It may start processes, which the daemonic workers of Dask may not, and it may c
 a program of its own, and no child of `multiprocessing`.
 """
 
+import faulthandler
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from contextlib import suppress
-from multiprocessing import Pipe
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Client, Listener
 from pathlib import Path
+from typing import cast
+
+import psutil
 
 from pgzoo.discovery.user_files import use_copies
-from pgzoo.parallel.processes import Channel, describe_death
+from pgzoo.parallel import watchdog
+from pgzoo.parallel.processes import Channel, Pulse, describe_death, describe_stall
 from pgzoo.studies.execution.remote.messages import (
     MODULES,
     NAMED_FILES,
@@ -28,7 +31,7 @@ from pgzoo.studies.execution.remote.messages import (
     write_files,
 )
 from pgzoo.studies.execution.remote.versions import Versions
-from pgzoo.studies.execution.tasks import Killed, News
+from pgzoo.studies.execution.tasks import STALL_TIMEOUT, Failed, Killed, News
 
 _TICK = 0.1  # seconds
 
@@ -46,19 +49,24 @@ class RunProcess:
         variables = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
         # Dask sets this, and it would cost every large tensor its page faults again.
         variables.pop("MALLOC_TRIM_THRESHOLD_", None)
-        ours, theirs = Pipe()
-        arguments = [theirs.fileno(), os.getpid(), self.folder]
-        with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, *map(str, arguments)],
-                stdin=subprocess.DEVNULL,
-                stdout=2,  # what an environment prints must not land in a caller's JSON
-                pass_fds=[theirs.fileno()],
-                cwd=self.folder / WORKING_FOLDER,
-                env=variables,
-                start_new_session=True,  # a terminal's Ctrl-C is for the worker to act on
-            )
-        self._channel = Channel(ours, None)
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__, str(os.getpid()), self.folder],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            cwd=self.folder / WORKING_FOLDER,
+            env=variables,
+            start_new_session=True,  # a terminal's Ctrl-C is for the worker to act on
+        )
+        watchdog.adopt(self._process.pid)
+        # It listens on a private pipe or socket file, since Windows hands no descriptor down.
+        key, (to_it, from_it) = os.urandom(32), (self._process.stdin, self._process.stdout)
+        assert to_it and from_it
+        with to_it:
+            to_it.write(key)
+        with from_it:
+            address = os.fsdecode(from_it.readline().strip())
+        self._channel = Channel(Client(address, authkey=key))
+        self._silence = 0.0
 
     def suits(self, order: Order, versions: Versions) -> bool:
         """Not if it may have imported what another study has changed since."""
@@ -77,12 +85,15 @@ class RunProcess:
         with suppress(OSError):  # if it has died, `hear` says how
             self._channel.send(message)
 
-    def hear(self) -> News | None:
-        """Its next news, if that comes in a moment."""
+    def hear(self, timeout: float) -> News | None:
+        """Its next news, if that comes in a moment. It has stalled after `timeout` seconds of none."""
         with suppress(EOFError, OSError):
             if self._channel.connection.poll(_TICK):
-                news: News = self._channel.receive()
-                return news
+                self._silence, news = 0, self._channel.receive()
+                return None if isinstance(news, Pulse) else cast(News, news)
+            self._silence += _TICK
+            if self._silence > timeout:
+                return Failed(describe_stall("The run's process", timeout, STALL_TIMEOUT.flag))
             if self._process.poll() is None or self._channel.ready():
                 return None
         with suppress(subprocess.TimeoutExpired):
@@ -92,6 +103,7 @@ class RunProcess:
     def kill(self) -> None:
         self._process.kill()
         self._process.wait()
+        watchdog.adopt(self._process.pid, alive=False)
 
     def dismiss(self) -> None:
         self.kill()
@@ -99,26 +111,30 @@ class RunProcess:
         shutil.rmtree(self.folder, ignore_errors=True)
 
 
-def _main(descriptor: int, worker: int, folder: Path) -> None:
+def _main(worker: psutil.Process, folder: Path) -> None:
     def leave() -> None:
         shutil.rmtree(folder, ignore_errors=True)
         os._exit(0)
 
-    def leave_with_worker() -> None:
-        while os.getppid() == worker:
-            time.sleep(_TICK)
-        leave()
+    def has_ended(seconds: float) -> bool:
+        time.sleep(seconds)
+        return os.getppid() != parent or not worker.is_running()
 
-    threading.Thread(target=leave_with_worker, daemon=True).start()
-    os.set_inheritable(descriptor, False)
+    parent = os.getppid()
+    with Listener(authkey=sys.stdin.buffer.read()) as listener:
+        os.write(1, os.fsencode(str(listener.address)) + b"\n")
+        os.dup2(2, 1)  # what an environment prints must not land in a caller's JSON
+        channel = Channel(listener.accept())
+    faulthandler.enable()
+    channel.beat_until_orphaned(has_ended, leave)
     from pgzoo.studies.execution.serving import serve
 
     sys.path.insert(0, str(folder / MODULES))
     use_copies(folder / NAMED_FILES)
     with suppress(EOFError, OSError, KeyboardInterrupt):
-        serve(Channel(Connection(descriptor), None))
+        serve(channel)
     leave()
 
 
 if __name__ == "__main__":
-    _main(int(sys.argv[1]), int(sys.argv[2]), Path(sys.argv[3]))
+    _main(psutil.Process(int(sys.argv[1])), Path(sys.argv[2]))

@@ -1,14 +1,13 @@
 """Collects the user's own files that a run needs: those named, and all that they import."""
 
-import warnings
 from collections.abc import Iterator
-from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-from pgzoo.base.errors import Refused, blame, is_installed
+from pgzoo.base.errors import Refused, blame
+from pgzoo.discovery.own_modules import imports_of, is_own
 from pgzoo.discovery.user_files import name_of_copy
-from pgzoo.studies.execution.needs import Needs, imports_in
+from pgzoo.studies.execution.needs import Needs
 from pgzoo.studies.execution.remote.messages import (
     MODULES,
     NAMED_FILES,
@@ -42,7 +41,8 @@ def collect_user_code(needs: Needs) -> Files:
                         "data by a full path that the workers have."
                     )
                 files[name] = path.read_bytes()
-                modules.update(_imports(name, files[name]))
+                imported = imports_of(files[name]) if name.endswith(".py") else ()
+                modules.update(each.partition(".")[0] for each in imported)
             paths = {}
     return files
 
@@ -56,23 +56,10 @@ def _own_files(module: str) -> Iterator[tuple[str, Path]]:
     if spec is None:
         return
     for folder in spec.submodule_search_locations or ():
-        if _is_own(folder):
+        if is_own(folder):
             for name, path in files_in(Path(folder)):
                 if spec.has_location or path.suffix == ".py":
                     yield f"{module}/{name}", path
     is_file = spec.has_location and spec.submodule_search_locations is None
-    if is_file and spec.origin and _is_own(spec.origin):
+    if is_file and spec.origin and is_own(spec.origin):
         yield Path(spec.origin).name, Path(spec.origin)
-
-
-def _is_own(path: str) -> bool:
-    elsewhere = {"site-packages", "dist-packages"}.intersection(Path(path).parts)
-    return not is_installed(path) and not elsewhere
-
-
-def _imports(name: str, source: bytes) -> list[str]:
-    if name.endswith(".py"):
-        # A package may hold files that nothing imports, and that could not be.
-        with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
-            return list(imports_in(compile(source, name, "exec", dont_inherit=True)))
-    return []

@@ -78,7 +78,7 @@ def _follow(process: RunProcess, order: Order) -> list[News]:
     dask = _DaskTask.current()
     unsent: list[News] = []
     sent_at = time.monotonic()
-    while not isinstance(news := process.hear(), Result | Failed):
+    while not isinstance(news := process.hear(order.task.stall_timeout), Result | Failed):
         if order.study in _closed or (dask and dask.is_cancelled()):
             return [Killed("The run was cancelled.")]
         if order.ticket in _to_stop:

@@ -1,0 +1,99 @@
+"""Compiles kernels for this CPU, each once in a process, and calls lists of them."""
+
+import ctypes
+import ctypes.util
+import hashlib
+import re
+import threading
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from pgzoo.compiler.native.llvm_text import Function
+
+# Its table has, for each kernel, the kernel's address, a count, and that many operands. 0 ends it.
+_RUN = """
+define i32 @run(ptr %table) nounwind {
+entry:
+  br label %next
+next:
+  %at = phi ptr [%table, %entry], [%after, %call]
+  %kernel = load ptr, ptr %at
+  %ended = icmp eq ptr %kernel, null
+  br i1 %ended, label %end, label %call
+call:
+  %count.at = getelementptr i64, ptr %at, i64 1
+  %count = load i64, ptr %count.at
+  %operands = getelementptr i64, ptr %at, i64 2
+  %after = getelementptr i64, ptr %operands, i64 %count
+  %fault = call i32 %kernel(ptr %operands)
+  %fine = icmp eq i32 %fault, 0
+  br i1 %fine, label %next, label %end
+end:
+  %result = phi i32 [0, %next], [%fault, %call]
+  ret i32 %result
+}
+"""
+
+
+class Machine:
+    """`cpu` is LLVM's name for one that this can stand in for, with vectors of `width` floats."""
+
+    def __init__(self, cpu: str = "", width: int = 0) -> None:
+        from llvmlite import binding
+
+        self._llvm: Any = binding
+        binding.initialize_native_target()
+        binding.initialize_native_asmprinter()
+        binding.check_jit_execution()
+        features = "" if cpu else binding.get_host_cpu_features().flatten()
+        has = set(features.split(","))
+        self.width = width or (16 if "+avx512f" in has else 8 if "+avx2" in has else 4)
+        self.registers = 32 if self.width == 16 or "+neon" in has else 16
+        # Kernels are written as they should run, so no pass need improve them.
+        target = binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
+            cpu or binding.get_host_cpu_name(), features, opt=1, jit=True
+        )
+        self._engine = binding.create_mcjit_compiler(binding.parse_assembly(_RUN), target)
+        self._engine.finalize_object()
+        signature = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p)
+        self.run = signature(self._engine.get_function_address("run"))
+        self.compiled: dict[str, int] = {}
+        self._lock = threading.Lock()
+
+    def addresses(self, functions: Sequence[Function]) -> list[int]:
+        texts = [function.text() for function in functions]
+        names = [f"k{hashlib.sha256(text.encode()).hexdigest()[:24]}" for text in texts]
+        with self._lock:
+            new = {n: text for n, text in zip(names, texts, strict=True) if n not in self.compiled}
+            if new:
+                declared = sorted({line for each in functions for line in each.declarations})
+                self._require_c_functions(declared)
+                defined = [f"define i32 @{name}{text}" for name, text in new.items()]
+                module = self._llvm.parse_assembly("\n".join([*declared, *defined]))
+                module.verify()
+                self._engine.add_module(module)
+                self._engine.finalize_object()
+                self.compiled |= {name: self._engine.get_function_address(name) for name in new}
+                self._engine.remove_module(module)  # its code stays
+        return [self.compiled[name] for name in names]
+
+    def _require_c_functions(self, declarations: Sequence[str]) -> None:
+        """LLVM would end the process over a name that it cannot find."""
+        for name in re.findall(r"@(\w+)\(", " ".join(declarations)):
+            if not self._llvm.address_of_symbol(name):
+                library = ctypes.CDLL(ctypes.util.find_library("m") or "ucrtbase")
+                self._llvm.add_symbol(name, ctypes.cast(library[name], ctypes.c_void_p).value)
+
+
+@cache
+def this_machine() -> Machine | str:
+    """Or why there is none."""
+    try:
+        return Machine()
+    except (ImportError, OSError, RuntimeError) as error:
+        return f"this machine cannot run generated code ({error})"
+
+
+def machine_if(native: bool) -> Machine | None:
+    return found if native and isinstance(found := this_machine(), Machine) else None

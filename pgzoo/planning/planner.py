@@ -1,0 +1,178 @@
+"""Turns a request into a plan: every choice made, every value checked, nothing built."""
+
+from dataclasses import replace
+from typing import Any
+
+from pgzoo.base.errors import Misfit, Refused, UnusedOption
+from pgzoo.base.names import dashed, flag
+from pgzoo.base.options import Annealed
+from pgzoo.base.run_options import ACTION_MASKS, ROBUST_SCALING
+from pgzoo.base.specs import PartSpec
+from pgzoo.discovery.registry import Registry
+from pgzoo.envs.exclusivity import SHARES_ITS_STATE, why_exclusive
+from pgzoo.envs.source import EnvSource
+from pgzoo.parts.observations import picture_axes
+from pgzoo.parts.spaces import Spaces
+from pgzoo.planning.config import PYTHON_OBJECT, normalise
+from pgzoo.planning.mix import CONSTANT, LR_SCHEDULE, Mix
+from pgzoo.planning.plan import Options, Plan
+from pgzoo.planning.presets import find_preset
+from pgzoo.planning.request import DEFAULT_ENVS, Layer, Request
+
+_FEWEST_NATIVE_ENVS = 8  # below this, a plain loop is as fast
+
+
+def make_plan(request: Request, spaces: Spaces | None = None) -> Plan:
+    """Later layers win: part, recipe, preset, config file, flag.
+
+    The environment is made once, to read its spaces, unless `spaces` are given.
+    """
+    registry = request.registry
+    for layer in (request.file, request.direct):
+        layer.refuse_unknown_keys(registry)
+    default_env = DEFAULT_ENVS[request.default_action_space()]
+    env = EnvSource.parse(
+        request.get("env", default_env),
+        [layer.settings.get("env_args") or {} for layer in (request.file, request.direct)],
+        request.get("wrappers", []),
+    )
+    if spaces is None:
+        if PYTHON_OBJECT in str([env.given, env.args, env.given_wrappers]):
+            raise Refused(
+                "This environment, or an argument or wrapper of it, was a Python object, which a "
+                "file cannot hold. Give it again with --env, --env-arg or --wrapper."
+            )
+        env = env.resolved(registry.parts("env-family"))
+        wishes = (o.parse(request.get(o.name, True)) for o in (ACTION_MASKS, ROBUST_SCALING))
+        spaces = env.read_spaces(*wishes)
+
+    request.drop_replaced(spaces.tags)
+    recipe = request.mix(spaces.tags).recipe
+    preset = find_preset(registry, request.get("preset", "auto"), recipe.name, env.name)
+    tuned = Layer(preset.settings, preset.origin) if preset else Layer({})
+    mix = request.mix(spaces.tags, tuned)
+    file = request.file
+    if preset and preset.name != "auto" and preset.settings.keys() <= file.settings.keys():
+        raise Refused(
+            f"The preset '{preset.name}' would have no effect: {file.origin} sets it all."
+        )
+    mix.check(env.name, {*file.parts(registry), *request.direct.parts(registry)})
+
+    declared = mix.options()
+    options = {name: option.default for name, option in declared.items()}
+    defaults = Layer(normalise(recipe.options), f"the recipe '{recipe.name}'")
+    for layer in (defaults, tuned, file, request.direct):
+        layer.refuse_unknown_keys(registry)
+        with layer.blamed():
+            for name, value in layer.options().items():
+                if name in declared:
+                    options[name] = declared[name].parse(value)
+                elif layer is file or layer is request.direct:
+                    raise _no_effect(name, mix)
+    options["log_every"] = options["log_every"] or max(1, min(options["steps"] // 100, 100_000))
+
+    parts = mix.parts()
+    options["lr_schedule"] = parts[LR_SCHEDULE].name if LR_SCHEDULE in parts else CONSTANT
+    _require_use_of_schedule(parts, options)
+    loggers = list(mix.loggers)
+    notes = _notes_on_pictures(spaces)
+    exclusive = env.maker is not None and _allow_for_exclusivity(
+        request, env, spaces, parts["runner"], options, notes
+    )
+    native, options["native_envs"] = _native_env(registry, env, options)
+    entries = (recipe, native, env.family, *parts.values(), *loggers)
+    used = {entry.plugin for entry in entries if entry}
+    plugins = [replace(plugin, entries=[]) for plugin in registry.plugins if plugin.name in used]
+    return Plan(
+        recipe.name,
+        parts,
+        loggers,
+        Options(options),
+        env,
+        native,
+        spaces,
+        str(preset or "none"),
+        plugins,
+        tuple(notes),
+        exclusive,
+    )
+
+
+def _native_env(
+    registry: Registry, env: EnvSource, options: dict[str, Any]
+) -> tuple[PartSpec | None, bool]:
+    """A plugin's vector form of the environment, and whether that or its family's is used."""
+    wanted = options["native_envs"] and options["envs"] >= _FEWEST_NATIVE_ENVS
+    if not wanted or options["env_processes"] or env.args or env.given_wrappers:
+        return None, False
+    ids = {part.name: part for part in registry.parts("vector-env")}
+    part = ids.get(dashed(env.given)) if isinstance(env.given, str) else None
+    return part, bool(part or env.vector_form)
+
+
+def _notes_on_pictures(spaces: Spaces) -> list[str]:
+    return [
+        f"{leaf.name} has the shape of a picture, but is {leaf.space.dtype}, so it gets no "
+        "convolutions. For those, give it as uint8 from 0 to 255."
+        for leaf in spaces.observations.leaves
+        if len(leaf.shape) > 2
+        and picture_axes(leaf.space)
+        and leaf not in spaces.observations.images
+    ]
+
+
+def _allow_for_exclusivity(
+    request: Request,
+    env: EnvSource,
+    spaces: Spaces,
+    runner: PartSpec,
+    options: dict[str, Any],
+    notes: list[str],
+) -> bool:
+    """Use one instance of a simulator that allows no more, unless the user has asked for several."""
+    counts = [name for name in ("envs", runner.processes) if name]
+    asked = [name for name in counts if request.get(name) is not None and options[name] > 1]
+    alone = request.get("envs") is not None and all(options[name] == 1 for name in counts)
+    apart = options["env_processes"] >= options["envs"]
+    if apart or (alone and not options["eval_every"]) or not (why := why_exclusive(env, spaces)):
+        return False
+    shared = why == SHARES_ITS_STATE
+    if options["eval_every"] and not (shared and asked):
+        raise Misfit(
+            f"'{env.name}' {why}, so it cannot be evaluated during training. Drop --eval-every."
+        )
+    if asked and not shared:
+        raise Misfit(f"'{env.name}' {why}. Use {flag(asked[0])} 1.")
+    if asked:
+        notes.append(
+            f"'{env.name}' seems to be one that {why}, which spoils training. Use {flag(asked[0])} 1."
+        )
+        return False
+    options.update(dict.fromkeys(counts, 1))
+    notes.append(
+        f"'{env.name}' {why}, so this run uses one: {' '.join(f'{flag(n)} 1' for n in counts)}."
+    )
+    return True
+
+
+def _require_use_of_schedule(parts: dict[str, PartSpec], options: dict[str, Any]) -> None:
+    schedule = parts["schedule"]
+    annealed = any(isinstance(value, Annealed) for value in options.values())
+    if not (annealed or schedule.default or schedule == parts.get(LR_SCHEDULE)):
+        raise Misfit(
+            f"--schedule {schedule.name} would have no effect: no option is given as START:END, "
+            f"and --lr-schedule is {options['lr_schedule']}."
+        )
+
+
+def _no_effect(name: str, mix: Mix) -> UnusedOption:
+    readers = [p for p in mix.registry.parts() if any(o.name == name for o in p.options)]
+    fitting = [part for part in readers if mix.with_part(part).works()]
+    owners = [f"{flag(part.kind)} {part.name}" for part in fitting or readers]
+    otherwise = f", or use it with {' or '.join(owners)}" if owners else ""
+    error = UnusedOption(
+        f"{flag(name)} would have no effect: no part of this {mix.recipe.name} run reads it. "
+        f"Drop it{otherwise}."
+    )
+    error.name = name
+    return error

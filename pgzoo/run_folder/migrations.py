@@ -1,0 +1,41 @@
+"""Brings what format 1 stored into today's form. Each step leaves today's form as it is."""
+
+from typing import Any
+
+import numpy as np
+
+from pgzoo.planning.config import Settings
+
+FORMER_DEFAULTS = {"robust_scaling": False, "episode_cap": 10_000}
+# Settings that format 1 may lack, with the values that its runs had.
+_IMPLIED = {"robust_scaling": False, "schedule": "linear", "target_kl": "none"}
+_IMPLIED |= {"adam_beta1": 0.9, "adam_beta2": 0.999, "weight_decay": 0.0}
+_IMPLIED |= {"action_masks": True, "clip_rewards": False}
+
+
+def migrate_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
+    return {"loaded": [], **manifest, "spaces": {"wide": False, **manifest.get("spaces", {})}}
+
+
+def migrate_config(settings: Settings, stored_format: int) -> Settings:
+    return {"robust_scaling": False, **settings} if stored_format == 1 else settings
+
+
+def without_implied(settings: Settings) -> Settings:
+    """So that the settings of both formats compare."""
+    return {name: value for name, value in settings.items() if _IMPLIED.get(name, ...) != value}
+
+
+def migrate_trainers(state: Any) -> None:
+    """In place, wherever a runner has put a trainer's state."""
+    if isinstance(state, dict) and {"collector", "generators"} <= state.keys():
+        collector = state["collector"]
+        added = {
+            name: np.zeros_like(collector["discounted"])
+            for name in ("squares", "largest", "second")
+        }
+        state["collector"] = added | {"merged_at": collector["steps"], "is_due": False} | collector
+        state.update({"usual_size": 0.0, "sizes": {}} | state)
+    elif isinstance(state, dict | list):
+        for item in state.values() if isinstance(state, dict) else state:
+            migrate_trainers(item)

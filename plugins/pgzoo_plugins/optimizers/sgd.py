@@ -1,0 +1,5 @@
+from torch import Tensor
+
+
+def sgd(gradient: Tensor, weights: Tensor) -> Tensor:
+    return gradient
