@@ -77,7 +77,7 @@ def lay_flat(parameters: Iterable[Tensor]) -> Tensor:
 
 
 def copy_stored(target: Tensor, stored: NDArray[Any]) -> None:
-    """Into the first rows. A checkpoint's large arrays map its file, and are let go as they pass."""
+    """Into the first rows. A checkpoint's large arrays map its file, and are freed on the way."""
     rows = max(1, _BLOCK * len(stored) // max(1, stored.nbytes))
     for start in range(0, len(stored), rows):
         block = torch.from_numpy(stored[start : start + rows].copy())

@@ -23,7 +23,7 @@ from pgzoo.parallel.launch import rank_count
 
 
 class _Terminated(KeyboardInterrupt):
-    """SIGTERM or SIGHUP. A `SystemExit` would be blamed on the plugin or environment that it lands in."""
+    """SIGTERM or SIGHUP. A `SystemExit` would be blamed on the user's code that it lands in."""
 
 
 def _terminate(number: int, frame: object) -> None:

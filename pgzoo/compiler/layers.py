@@ -17,7 +17,6 @@ from pgzoo.base import torch_private
 
 _WIDE_PRODUCT = 2**21  # multiplications
 _WIDE_LAYER = 2**14  # weights
-_LARGE_TANH = 2048  # elements
 
 # MKL, torch's default, leaves the AVX-512 units of AMD's CPUs idle. oneDNN uses them.
 _PREFER_ONEDNN = (
@@ -68,13 +67,6 @@ _library.define("wide_product(Tensor x, Tensor weight, Tensor? bias, str precisi
 _library.impl("wide_product", _wide_product, "CPU")
 
 
-def tanh(values: Tensor) -> Tensor:
-    """On large tensors, by way of the sigmoid, whose CPU kernel is up to ten times as fast."""
-    if is_exporting() or values.numel() < _LARGE_TANH:
-        return values.tanh()
-    return torch.sigmoid_(values + values).mul(2).sub_(1)
-
-
 def _is_wide(features: Tensor, weight: Tensor) -> bool:
     return (
         (_PREFER_ONEDNN or _precision == "bf16")
@@ -101,3 +93,8 @@ class _WideLinear(torch.autograd.Function):
             linear(gradient.t(), features.t()) if of_weight else None,
             gradient.sum(0) if of_bias else None,
         )
+
+
+def tanh(values: Tensor) -> Tensor:
+    """The same as `torch.tanh`."""
+    return values.tanh()

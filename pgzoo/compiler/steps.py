@@ -1,6 +1,8 @@
 """Runs a program on live state, with every tensor at a fixed place."""
 
-from collections.abc import Callable, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, Generic, TypeVar
 
@@ -56,8 +58,10 @@ class RecordedStep:
             for source, tensor in to_draw
             if not (machine and can_draw(source, tensor))
         ]
+        pace = None
         if machine:
-            calls += link(bound, [pair for pair in to_draw if can_draw(*pair)], machine)
+            linked, pace = link(bound, [pair for pair in to_draw if can_draw(*pair)], machine)
+            calls += linked
         else:
             calls += torch_kernels(bound)
             if fits_a_graph(program):
@@ -65,6 +69,8 @@ class RecordedStep:
         self.calls = calls
         alone = len(calls) == 1 and isinstance(calls[0], Segment)
         self.run = calls[0].run if alone else partial(_run_all, calls)  # type: ignore[attr-defined]
+        if pace:
+            self.run = partial(pace.run, self.run)
 
     def take(self, arguments: Sequence[Any]) -> bool:
         """Copy these `quick_view`s in, if they have the shapes that were recorded."""
@@ -77,13 +83,25 @@ class RecordedStep:
         return True
 
 
+class Building:
+    """Times what is built in the middle of a run, which is no part of its training time."""
+
+    seconds = 0.0
+
+    @classmethod
+    @contextmanager
+    def now(cls) -> Iterator[None]:
+        began, before = time.perf_counter(), cls.seconds
+        yield
+        cls.seconds = before + time.perf_counter() - began
+
+
 def repeated(routine: Callable[[], None], machine: Machine | None) -> Callable[[], object]:
     """A fast form of pgzoo's own tensor code, which must change only tensors, and in place."""
-    with own_streams():
+    with Building.now(), own_streams():
         program, state = record_without_effect(routine)
-    if not all(tensor.is_cpu for tensor in state.values()):
-        return routine
-    return RecordedStep(program, state, machine).run
+        on_cpu = all(tensor.is_cpu for tensor in state.values())
+        return RecordedStep(program, state, machine).run if on_cpu else routine
 
 
 class RepeatedFor(Generic[Source]):

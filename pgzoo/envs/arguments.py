@@ -71,7 +71,8 @@ def _read(key: str, typed: str, kind: type | None) -> Any:
     def unclear(*meanings: str) -> Refused:
         spelled = " or ".join(f"{key}={meaning}" for meaning in meanings)
         return Refused(
-            f"--env-arg {key}={typed} is ambiguous. Write {spelled}, or '{key}={json.dumps(typed)}' for text."
+            f"--env-arg {key}={typed} is ambiguous. Write {spelled}, "
+            f"or '{key}={json.dumps(typed)}' for text."
         )
 
     if word in _WORDS:

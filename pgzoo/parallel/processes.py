@@ -73,7 +73,7 @@ class Channel:
     def beat_until_orphaned(
         self, wait_for_parents_end: Callable[[float], object], leave: Callable[[], object]
     ) -> None:
-        """Start the thread that tells the parent of progress, and calls `leave` once it has ended."""
+        """Start the thread that tells the parent of progress, and calls `leave` if that ends."""
 
         def beat() -> None:
             latest: object = 0
@@ -233,7 +233,10 @@ def _bytes_moved(pid: int) -> int:
 
 
 def describe_stall(name: str, timeout: float, option: str) -> str:
-    return f"{name} stalled: it took no step for {timeout:g} seconds. If the environment is that slow, raise {option}."
+    return (
+        f"{name} stalled: it took no step for {timeout:g} seconds. "
+        f"If the environment is that slow, raise {option}."
+    )
 
 
 def describe_death(name: str, code: int) -> str:

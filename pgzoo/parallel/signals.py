@@ -1,4 +1,4 @@
-"""Holds Ctrl-C, SIGTERM and SIGHUP back until the run has reached a point at which it can be saved."""
+"""Holds Ctrl-C, SIGTERM and SIGHUP back until the run can be saved."""
 
 import os
 import signal
@@ -87,7 +87,7 @@ class DeferredSignals:
         stand_down()
 
     def _insist(self) -> None:
-        """A signal that is sent to the process also wakes it from a blocking call, but kills on Windows."""
+        """A real signal also wakes the process from a blocking call, but kills on Windows."""
         number = self.received or signal.SIGINT
         signal.raise_signal(number) if sys.platform == "win32" else os.kill(os.getpid(), number)
 

@@ -101,7 +101,7 @@ def _watch(parent: int, grace: float) -> None:
             with suppress(OSError):
                 os.write(
                     2,
-                    b"Error: The process is stuck, and was killed. The last checkpoint is intact.\n",
+                    b"Error: The process was stuck, and is killed. Its checkpoint is intact.\n",
                 )
             os.kill(parent, signal.SIGKILL)
             break

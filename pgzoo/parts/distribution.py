@@ -9,8 +9,8 @@ from torch import Tensor
 class Distribution(Protocol):
     """A distribution over actions `[…, A]`. A deterministic policy needs only `mode`.
 
-    It may have `kl(other)`, the divergence KL(self ‖ other) as `[…]`, where `other` is from the same
-    policy. Every built-in stochastic policy has it, and TRPO estimates it where it is missing.
+    It may have `kl(other)`, the divergence KL(self ‖ other) as `[…]`, where `other` is from the
+    same policy. Every built-in stochastic policy has it. TRPO estimates it where it is missing.
     """
 
     def mode(self) -> Tensor: ...

@@ -136,7 +136,7 @@ class Updater(nn.Module, ABC):
         """Hand the batch's losses to `Optimizer.minimize`, and return scalars to log.
 
         A result may instead have a value for each sample, for the feed to `review`.
-        Losses are means: where whole episodes vary in length, the core weighs each batch by its size.
+        Losses are means: where episodes vary in length, the core weighs each batch by its size.
         Do not call `backward`, read tensors back to Python, or branch on their values.
         """
 

@@ -129,7 +129,7 @@ def _allow_for_exclusivity(
     options: dict[str, Any],
     notes: list[str],
 ) -> bool:
-    """Use one instance of a simulator that allows no more, unless the user has asked for several."""
+    """Use one instance of a simulator that allows no more, unless the user asks for several."""
     counts = [name for name in ("envs", runner.processes) if name]
     asked = [name for name in counts if request.get(name) is not None and options[name] > 1]
     alone = request.get("envs") is not None and all(options[name] == 1 for name in counts)
@@ -145,7 +145,8 @@ def _allow_for_exclusivity(
         raise Misfit(f"'{env.name}' {why}. Use {flag(asked[0])} 1.")
     if asked:
         notes.append(
-            f"'{env.name}' seems to be one that {why}, which spoils training. Use {flag(asked[0])} 1."
+            f"'{env.name}' seems to be one that {why}, which spoils training. "
+            f"Use {flag(asked[0])} 1."
         )
         return False
     options.update(dict.fromkeys(counts, 1))

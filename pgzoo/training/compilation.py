@@ -87,7 +87,7 @@ class FastSteps:
         self.notices += [f"Running traced, which is slower: {p}." for p in problems if p][:1]
 
     def record(self, plan: Plan, feed: Feed) -> None:
-        """Acting and the update, or neither: one that runs as Python may change what the other reads."""
+        """Acting and the update, or neither: one in Python may change what the other reads."""
         for part in plan.parts.values():
             if tags.EAGER_ONLY in part.provides:
                 raise NotCompilable(f"the {part} says that it cannot be traced")
@@ -169,7 +169,7 @@ def record_updates(
 
 
 def ignores_padding(learner: Learner) -> bool:
-    """Whether the parts learn the same from whole episodes as from those with padding after them."""
+    """Whether the parts learn the same from whole episodes with padding after them as without."""
     with own_streams(0), suppress(Exception):
         batch = _trial_episodes(learner, EPISODES_SHAPE[0])
         for phase in [*range(learner.updater.period)] * 2:

@@ -12,7 +12,7 @@ from pgzoo import tags
 from pgzoo.base.seeds import own_streams
 from pgzoo.compiler.native.machine import Machine
 from pgzoo.compiler.program import NotCompilable
-from pgzoo.compiler.steps import RecordedStep
+from pgzoo.compiler.steps import Building, RecordedStep
 from pgzoo.learning.learner import Learner
 from pgzoo.learning.synthetic_batches import padded
 from pgzoo.parallel.pooling import pooling
@@ -58,7 +58,7 @@ class OtherSizes:
             return None
         if size not in self._steps:
             self._steps[size] = []
-            with own_streams(0), pooling(torch.clone), suppress(NotCompilable):
+            with Building.now(), own_streams(0), pooling(torch.clone), suppress(NotCompilable):
                 records = record_updates(self._spare, shape, self._machine, pad)
                 self._steps[size] = [r.step(self._learner, self._machine) for r in records]
         if not self._steps[size]:

@@ -12,6 +12,7 @@ from pgzoo import tags
 from pgzoo.base.errors import RunFailed, blame
 from pgzoo.base.seeds import own_streams
 from pgzoo.base.specs import PartSpec
+from pgzoo.compiler.steps import Building
 from pgzoo.learning.assembly import Assembly
 from pgzoo.parallel import watchdog
 from pgzoo.parallel.signals import DeferredSignals, OutOfPatience
@@ -151,9 +152,9 @@ class Session:
         return (self.tally.logged_steps // interval + 1) * interval
 
     def _count(self, work: Callable[..., Report], *arguments: object) -> None:
-        began = time.perf_counter()
+        began = time.perf_counter() - Building.seconds
         report = work(*arguments)
-        self.tally.seconds += time.perf_counter() - began
+        self.tally.seconds += time.perf_counter() - Building.seconds - began
         self.tally.add(report, self._window, self.options["stop_at"])
         for text in report.notices:
             self._emit(Notice(text))

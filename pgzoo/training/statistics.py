@@ -13,7 +13,7 @@ from pgzoo.learning.reward_scaler import SURPRISE
 from pgzoo.parts.leaves import Array
 from pgzoo.planning.plan import Plan
 
-_LARGEST_BLOCK = 1024  # steps
+_MOST_STEPS, _MOST_VALUES = 4000, 2**22  # in a block
 _TENSORS = ("discounted", "squares", "largest", "second")
 
 
@@ -36,6 +36,7 @@ class ScalingStatistics:
         sees the policy that acted."""
         self._unseen: list[Array] = []
         self._merged_at = 0
+        self._largest_block = min(_MOST_STEPS, _MOST_VALUES // self._blank.shape[1])
         # For each environment: its discounted return and the sum of that's squares, and the sizes
         # of its two largest rewards.
         self._of_envs = torch.zeros(len(_TENSORS), envs.count, dtype=torch.float64)
@@ -63,7 +64,7 @@ class ScalingStatistics:
         if self._wants_rows:
             self._unseen.append(observations.copy())
         block = self.joint_steps - self._merged_at
-        if block > _LARGEST_BLOCK or 16 * block > self._merged_at:
+        if block > self._largest_block or 4 * block > self._merged_at:
             self._merge_rewards(block)
             first, self._merged_at = not self._merged_at, self.joint_steps
             self.is_due = self._wants_rows and self.joint_steps >= self._encoder.fewest_rows

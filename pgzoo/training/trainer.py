@@ -192,7 +192,7 @@ class Trainer:
             self._latest = batch, opening, results
 
     def _weigh(self, batch: Transitions, weight: Tensor) -> None:
-        """A mean over the batch times this is a sum over a divisor that earlier batches have set."""
+        """A mean over the batch times this is a sum over a divisor set by earlier batches."""
         size = self._samples_for_each_update(batch)
         usual = self._usual_size or size
         weight.fill_(size / usual)

@@ -1,39 +1,24 @@
-"""Every recipe, through the CLI and the Python API, against Stable-Baselines3 on untuned work.
+"""Every recipe, through the CLI and the Python API, on work that was not tuned for.
 
-The runs are short and single: they find slow spots, and throughput.py measures precisely.
+It is set against Stable-Baselines3, or with `--earlier` against another checkout of pgzoo. The
+runs are short and single: they find slow spots, and throughput.py measures precisely.
 Exits with 1 if a run fails.
 """
 
 import sys
-import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from tests.bench import arguments, cells, launch, report
-from tests.bench.launch import Measurement
 from tests.bench.process import RunError
 from tests.bench.work import Timing, Work
 
 NOTE = (
-    "Steps a second in single short runs, worst ratio first; Stable-Baselines3 (SB3) has the "
-    "better of one and two threads. SB3 has no REINFORCE, SPG or one-step actor-critic. Its A2C "
-    "stands in, with one-step rollouts for actor-critic and, for the episode recipes, as many "
-    "samples an update as pgzoo averaged; it trains a critic even where the recipe has none. "
-    "For a3c it runs an independent A2C process for each worker, speeds summed."
+    "Stable-Baselines3 (SB3) has the better of one and two threads. It has no REINFORCE, SPG or "
+    "one-step actor-critic. Its A2C stands in, with one-step rollouts for actor-critic and, for "
+    "the episode recipes, as many samples an update as pgzoo averaged; it trains a critic even "
+    "where the recipe has none. For a3c it runs an independent A2C process for each worker."
 )
-
-
-@dataclass(frozen=True)
-class Result:
-    recipe: str
-    variation: str
-    cli: float
-    api: float
-    sb3: float
-
-    @property
-    def worst_ratio(self) -> float:
-        return min(self.cli, self.api) / self.sb3
 
 
 def sb3_work(work: Work, ours: Timing) -> Work:
@@ -47,68 +32,53 @@ def sb3_work(work: Work, ours: Timing) -> Work:
     return work
 
 
-def measure(recipe: str, works: dict[str, Work], args, cache: Path) -> tuple[list[Result], bool]:
-    """A recipe's results, and whether any cell failed."""
-    # The CLI goes first: with a process for each cell, one failure does not take the others.
-    cli: dict[str, Measurement] = {}
-    for variation, work in works.items():
-        try:
-            cli[variation] = launch.pgzoo_cli(work, args.compile, cache)
-        except RunError as error:
-            report.log(f"{recipe}, {variation} failed: {error}")
-    if not cli:
-        return [], True
-    api = launch.pgzoo_api([works[name] for name in cli], args.compile, cache)
-    theirs = [sb3_work(works[name], run.timings[0]) for name, run in cli.items()]
-    sb3 = [
-        launch.peer(args.peers_python, "sb3", theirs, threads)
-        for threads in launch.thread_choices(theirs[0])
+def measure(works: list[Work], args) -> list[tuple[float, ...]]:
+    """For each work, the speeds through the CLI, through the API and of the other side."""
+    cli, api = [launch.pgzoo_cli(work) for work in works], launch.pgzoo_api(works)
+    if args.earlier:
+        tries = [[launch.pgzoo_cli(work, checkout=args.earlier) for work in works]]
+    else:
+        theirs = [sb3_work(work, run.timings[0]) for work, run in zip(works, cli, strict=True)]
+        choices = launch.thread_choices(theirs[0])
+        tries = [launch.peer(args.peers_python, "sb3", theirs, threads) for threads in choices]
+    return [
+        (one.speed, other.speed, max(run.speed for run in rest))
+        for one, other, *rest in zip(cli, api, *tries, strict=True)
     ]
-    results = [
-        Result(recipe, name, cli[name].speed, api[i].speed, max(runs[i].speed for runs in sb3))
-        for i, name in enumerate(cli)
-    ]
-    return results, len(cli) < len(works)
-
-
-def line(result: Result) -> list[str]:
-    speeds = (f"{speed:,.0f}" for speed in (result.cli, result.api, result.sb3))
-    ratios = (f"{speed / result.sb3:.2f}x" for speed in (result.cli, result.api))
-    return [result.recipe, result.variation, *speeds, *ratios]
 
 
 def main() -> int:
     parser = arguments.parser(__doc__)
     arguments.add_selection(parser, "--recipes", cells.BASES)
     arguments.add_selection(parser, "--variations", cells.VARIATIONS)
-    parser.add_argument("--compile", choices=["auto", "on", "off"], default="auto")
+    parser.add_argument("--earlier", type=lambda text: Path(text).resolve(), help="a checkout")
     args = parser.parse_args()
 
     report.machine(args.peers_python)
     results, failures = [], []
-    with tempfile.TemporaryDirectory() as cache:
-        for recipe in args.recipes:
-            works = {
-                variation: work.scaled(args.scale)
-                for variation in args.variations
-                if (work := cells.cell(recipe, variation))
-            }
-            if not works:
-                continue
-            report.log(f"{recipe}: {len(works)} cells")
-            try:
-                measured, failed = measure(recipe, works, args, Path(cache))
-            except RunError as error:
-                report.log(f"{recipe} failed: {error}")
-                measured, failed = [], True
-            results += measured
-            if failed:
-                failures.append(recipe)
+    for recipe in args.recipes:
+        works = {
+            variation: work.scaled(args.scale)
+            for variation in args.variations
+            if (work := cells.cell(recipe, variation))
+            and (args.earlier or not {recipe, variation} & cells.NOT_IN_SB3)
+        }
+        try:
+            speeds = measure([*works.values()], args) if works else []
+        except RunError as error:
+            report.log(f"{recipe} failed: {error}")
+            failures.append(recipe)
+            continue
+        for variation, (cli, api, theirs) in zip(works, speeds, strict=True):
+            report.log(f"{recipe}, {variation}: {cli / theirs:.2f}x, {api / theirs:.2f}x")
+            figures = [f"{speed:,.0f}" for speed in (cli, api, theirs)]
+            figures += [f"{speed / theirs:.2f}x" for speed in (cli, api)]
+            results.append((min(cli, api) / theirs, [recipe, variation, *figures]))
 
-    report.paragraph(NOTE)
-    results.sort(key=lambda result: result.worst_ratio)
-    header = ["Recipe", "Variation", "CLI", "API", "SB3", "CLI / SB3", "API / SB3"]
-    report.table(header, [line(result) for result in results])
+    other = "Earlier" if args.earlier else "SB3"
+    report.paragraph(f"Steps a second, worst ratio first. {'' if args.earlier else NOTE}")
+    header = ["Recipe", "Variation", "CLI", "API", other, f"CLI / {other}", f"API / {other}"]
+    report.table(header, [line for _, line in sorted(results)])
     if failures:
         report.paragraph(f"Failed runs are missing for: {', '.join(failures)}.")
     return int(bool(failures))

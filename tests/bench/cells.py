@@ -19,13 +19,19 @@ BASES = {
     "ppo": replace(ROWS["ppo-cartpole"], steps=10_240),
     "td3": replace(ROWS["td3"], steps=700),
     "sac": replace(ROWS["sac"], steps=500),
+    "impala": replace(ROWS["a3c"], algo="impala", steps=20_000, envs=4, rollout_steps=20),
+    "trpo": Work("trpo", "CartPole-v1", 10_240, envs=8, rollout_steps=128, optimizer="adam"),
+    "dqn": replace(ROWS["ddpg"], algo="dqn", env="CartPole-v1", steps=1_500),
 }
+NOT_IN_SB3 = {"impala", "trpo", "dqn", "lstm", "masks"}  # as its driver here has it
 CONTINUOUS_ONLY = ("spg", "ddpg", "td3", "sac")
 VARIATIONS = (
     "acrobot",
     "lunar-lander",
     "ant",
     "dict",
+    "masks",
+    "lstm",
     "envs-1",
     "envs-256",
     "width-32",
@@ -44,7 +50,12 @@ def cell(recipe: str, variation: str) -> Work | None:
             env_args = {"continuous": True} if continuous else {}
             return replace(base, env="LunarLander-v3", env_args=env_args).scaled(0.8)
         case "ant":
-            return replace(base, env="Ant-v5").scaled(0.25 if base.episodes else 0.5)
+            ant = replace(base, env="Ant-v5").scaled(0.25 if base.episodes else 0.5)
+            return None if recipe == "dqn" else ant
+        case "masks":
+            return None if continuous else replace(base, env="Taxi-v4")
+        case "lstm":
+            return None if base.warmup else replace(base, more={"network": "lstm"}).scaled(0.5)
         case "dict":
             name = "Reach" if continuous else "DiscreteReach"
             return replace(base, env=f"tests/bench/dict_env.py:{name}").scaled(0.8)
@@ -53,7 +64,7 @@ def cell(recipe: str, variation: str) -> Work | None:
         case "envs-256" if base.warmup:
             # An update a step, so more environments bring no saving.
             return replace(base, envs=256, warmup_steps=256, steps=1_280)
-        case "envs-256" if base.epochs:
+        case "envs-256" if (base.rollout_steps or 0) > 32:
             return replace(base, envs=256, rollout_steps=32, steps=32_768)
         case "envs-256":
             # Each environment contributes at least one episode to an update.

@@ -2,7 +2,7 @@
 
 `random` kills with SIGKILL while checkpoints are written after every report, so that many kills
 land inside a save. `matrix` kills each sync recipe once by SIGTERM and once by SIGKILL, on each
-family of environments, eager and compiled.
+family of environments, native and traced.
 """
 
 import argparse
@@ -94,7 +94,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["random", "matrix"])
     parser.add_argument("--kills", type=int, default=100)
-    parser.add_argument("--compile", default="off,on")
+    parser.add_argument("--compile", default="auto,off")
     parser.add_argument("--algos", default=",".join(SYNC_RECIPES))
     arguments = parser.parse_args()
     if arguments.part == "random":

@@ -3,7 +3,6 @@
 import json
 import math
 import sys
-import tempfile
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,7 +13,7 @@ from tests.bench.rows import ROWS
 
 SOLVED = "475"
 STARTUP_REPEATS = 7
-SCALING_SCALE = 4  # long enough that workers starting at different moments do not matter
+SCALING_SCALE = 20  # long enough that workers starting at different moments do not matter
 
 
 def startup(args) -> None:
@@ -41,8 +40,7 @@ def startup(args) -> None:
 
 def solve_pgzoo(algo: str, seed: int) -> tuple[dict, process.Finished]:
     flags = ["--algo", algo, "--advantage", "gae", "--stop-at", SOLVED, "--seed", str(seed)]
-    with tempfile.TemporaryDirectory() as empty_cache:
-        return launch.pgzoo_run(flags, Path(empty_cache))
+    return launch.pgzoo_run(flags)
 
 
 def solve_sb3(python: str, seed: int, threads: int) -> tuple[dict, process.Finished]:
@@ -78,7 +76,7 @@ def solve(args) -> None:
             report.log(f"seed {seed}, {name}: {times[name][-1]:.1f} s, {result['steps']:,} steps")
     reference = median(next(iter(times.values())))
     report.paragraph(
-        "### Time to solve CartPole-v1\n\nThe whole process, with empty caches, until the last "
+        "### Time to solve CartPole-v1\n\nThe whole process, until the last "
         f"100 training episodes average {SOLVED}. An unsolved run counts as endless."
     )
     report.table(
@@ -99,19 +97,17 @@ def solve(args) -> None:
 def scaling(args) -> None:
     work = ROWS["a3c"].scaled(SCALING_SCALE * args.scale)
     rows = []
-    with tempfile.TemporaryDirectory() as cache:
-        for mode in ("off", "on"):
-            speeds = {1: [], 2: []}
-            for seed in range(args.repeats):
-                for workers, runs in speeds.items():
-                    sized = replace(work, workers=workers, seed=seed)
-                    runs.append(launch.pgzoo_cli(sized, mode, Path(cache)).speed)
-            one, two = map(median, speeds.values())
-            rows.append([mode, f"{one:,.0f}", f"{two:,.0f}", f"{two / one:.2f}x"])
+    for title, flag in (("Default", "--native-envs"), ("Gymnasium's", "--no-native-envs")):
+        speeds = {1: [], 2: []}
+        for seed in range(args.repeats):
+            for workers, runs in speeds.items():
+                runs.append(launch.pgzoo_cli(replace(work, workers=workers, seed=seed), flag).speed)
+        one, two = map(median, speeds.values())
+        rows.append([title, f"{one:,.0f}", f"{two:,.0f}", f"{two / one:.2f}x"])
     report.paragraph(
         f"### A3C's workers\n\nSteps a second on the a3c row, medians of {args.repeats} runs."
     )
-    report.table(["`--compile`", "1 worker", "2 workers", "Ratio"], rows)
+    report.table(["Environment", "1 worker", "2 workers", "Ratio"], rows)
 
 
 PARTS = {"startup": startup, "solve": solve, "scaling": scaling}

@@ -28,43 +28,34 @@ class Measurement:
         return sum(timing.updates for timing in self.timings) / expected
 
 
-def cache_variables(folder: Path) -> dict[str, str]:
-    """Point every compilation cache that pgzoo can use into `folder`."""
-    return {
-        "PGZOO_CACHE_DIR": str(folder / "pgzoo"),
-        "TORCHINDUCTOR_CACHE_DIR": str(folder / "inductor"),
-    }
-
-
 def thread_variables(threads: int) -> dict[str, str]:
     names = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
     return dict.fromkeys(names, str(threads))
 
 
-def pgzoo_run(flags: list[str], cache: Path) -> tuple[dict, process.Finished]:
+def pgzoo_run(flags: list[str], checkout: Path = process.ROOT) -> tuple[dict, process.Finished]:
     """`pgzoo run` into a throwaway folder; returns its JSON document."""
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "pgzoo", "run", *flags, "--out", f"{folder}/run", "--json"]
-        finished = process.run([command], cache_variables(cache))
+        command = [sys.executable, "-P", "-m", "pgzoo", "run", *flags, "--out", folder, "--json"]
+        finished = process.run([command], {"PYTHONPATH": f"{checkout}:{checkout}/plugins"})
     return json.loads(finished.outputs[0]), finished
 
 
-def pgzoo_cli(work: Work, compile_mode: str, cache: Path) -> Measurement:
-    flags = ["--compile", compile_mode]
+def pgzoo_cli(work: Work, *more: str, checkout: Path = process.ROOT) -> Measurement:
+    flags = [*more]
     for key, value in work.pgzoo_options().items():
         text = ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
         flags += ["--" + key.replace("_", "-"), text]
     for key, value in work.env_args.items():
         flags += ["--env-arg", f"{key}={json.dumps(value)}"]
-    result, finished = pgzoo_run(flags, cache)
+    result, finished = pgzoo_run(flags, checkout)
     timing = Timing.of_pgzoo(work, result["steps"], result["updates"], result["train_seconds"])
     return Measurement([timing], finished)
 
 
-def pgzoo_api(works: list[Work], compile_mode: str, cache: Path) -> list[Measurement]:
+def pgzoo_api(works: list[Work]) -> list[Measurement]:
     """All the works through `pgzoo.train`, in one process."""
-    command = driver_command(sys.executable, "pgzoo", works, compile_mode=compile_mode)
-    return _measurements(process.run([command], cache_variables(cache)))
+    return _measurements(process.run([driver_command(sys.executable, "pgzoo", works)]))
 
 
 def peer(python: str, driver: str, works: list[Work], threads: int) -> list[Measurement]:

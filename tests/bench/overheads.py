@@ -13,7 +13,7 @@ from statistics import median
 import pgzoo
 from tests.bench import arguments, process
 
-QUIET = {"preset": "none", "eval_episodes": 0, "compile": "off", "progress": False}
+QUIET = {"preset": "none", "eval_episodes": 0, "progress": False}
 TWIN = """
 import pgzoo
 
@@ -66,7 +66,7 @@ def checkpoints():
 
 
 def replay():
-    fill = "--algo ddpg --steps 1e6 --warmup-steps 1e6 --envs 50 --compile off --buffer-size"
+    fill = "--algo ddpg --steps 1e6 --warmup-steps 1e6 --envs 50 --buffer-size"
     small, large = (peak_mib(f"{fill} {size}") for size in (1000, 10**6))
     raw = 10**6 * (4 * (3 + 1 + 1 + 3) + 2) / 2**20
     print(f"A million Pendulum transitions add {large - small:.1f} MiB, for {raw:.1f} MiB of data")

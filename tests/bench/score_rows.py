@@ -28,7 +28,7 @@ TARGETS = [
     *_targets("InvertedPendulum-v5", 950, "spg", "ddpg"),
 ]
 
-# Tianshou's means over 10 seeds of the best evaluation, on the v3 environments.
+# Tianshou's best point of the evaluation curve averaged over 10 seeds, on the v3 environments.
 _PUBLISHED = {"a2c": (1830, 1253, 1092), "trpo": (4471, 2046, 3827), "ppo": (5784, 2609, 3589)}
 MUJOCO = [
     Row(env, f"{algo} --steps 1e6 --eval-every 1e5", goal)

@@ -31,9 +31,8 @@ def run_pgzoo(row: Row, seed: int, episodes: int, extra: str) -> dict:
         command += f"--algo {row.flags} {extra} --seed {seed} --eval-episodes {episodes}".split()
         finished = process.run([command])
         rows = map(json.loads, Path(out, "metrics.jsonl").read_text().splitlines())
-        result = json.loads(finished.outputs[0])
-        best = max(each.get("eval_return", result["eval_return"]) for each in (result, *rows))
-    return result | {"best": best, "seconds": finished.seconds}
+        curve = [each["eval_return"] for each in rows if "eval_return" in each]
+    return json.loads(finished.outputs[0]) | {"curve": curve, "seconds": finished.seconds}
 
 
 def run_sb3(python: str, row: Row, seed: int, episodes: int) -> dict:
@@ -61,11 +60,12 @@ def cells(suite: str, row: Row, ours: list[dict], theirs: list[dict]) -> dict[st
     elif suite == "mujoco":
         line |= {
             "Mean": mean(ours),
-            "Mean of best": mean(ours, "best"),
+            "Best": f"{max(map(fmean, zip(*(r['curve'] for r in ours), strict=True))):,.0f}",
             "Published": f"{row.goal:,}",
         }
     else:
-        line |= {"Mean": mean(ours), "SB3's returns": listed(theirs), "SB3's mean": mean(theirs)}
+        line |= {"Mean": mean(ours)}
+        line |= {"SB3's returns": listed(theirs), "SB3's mean": mean(theirs)} if theirs else {}
     return line | {"Slowest run": f"{max(result['seconds'] for result in ours):.0f} s"}
 
 
@@ -74,6 +74,7 @@ def main() -> None:
     arguments.add_selection(parser, "--suites", SUITES)
     parser.add_argument("--only", default="", help="keep the rows that hold one of these texts")
     parser.add_argument("--extra", default="", help="more flags for every run of pgzoo")
+    parser.add_argument("--no-peer", action="store_true", help="leave Stable-Baselines3 out")
     parser.add_argument("--jobs", type=int, default=1, help="runs at a time")
     parser.add_argument("--keep", type=Path, default=Path("runs/scores"))
     args = parser.parse_args()
@@ -87,6 +88,9 @@ def main() -> None:
         key = ("sb3", row.env, row.flags, seed)
         return kept(args.keep, key, lambda: run_sb3(args.peers_python, row, seed, episodes))
 
+    def alone(row):
+        return args.no_peer or row.sb3 is None
+
     for suite in args.suites:
         rows, seeds, episodes = SUITES[suite]
         rows = [
@@ -96,7 +100,7 @@ def main() -> None:
             started = [
                 [
                     [pool.submit(side, row, seed, episodes) for seed in range(count)]
-                    for side, count in ((ours, seeds), (theirs, 0 if row.sb3 is None else seeds))
+                    for side, count in ((ours, seeds), (theirs, 0 if alone(row) else seeds))
                 ]
                 for row in rows
             ]

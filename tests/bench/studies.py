@@ -12,7 +12,7 @@ import tomli_w
 
 from tests.bench import arguments, launch, process, report
 from tests.bench.rows import ROWS
-from tests.studies.null_studies import DISTRIBUTIONS, false_rates
+from tests.studies.null_studies import DISTRIBUTIONS, WORSE_CELLS, false_rates
 
 SEEDS = 10
 STEPS = 10_000
@@ -30,7 +30,7 @@ def study(args) -> None:
         config = Path(folder, "study.toml")
         config.write_text(tomli_w.dumps({"seeds": SEEDS, "cores": CORES, "variant": variants}))
         command = [*PGZOO, "compare", "--config", str(config), "--out", f"{folder}/s", "--json"]
-        ours = process.run([command], launch.cache_variables(Path(folder)))
+        ours = process.run([command])
     assert [len(row["scores"]) for row in json.loads(ours.outputs[0])["rows"]] == [SEEDS] * 2
     report.log(f"pgzoo: {ours.seconds:.1f} s")
     shares = [
@@ -42,7 +42,7 @@ def study(args) -> None:
     report.paragraph(
         f"### A study of 2 recipes x {SEEDS} seeds\n\n"
         + "".join(f"- {work.algo}: {work.describe()}\n" for work in works)
-        + "\nWhole processes, with empty caches. Stable-Baselines3 has one long-lived process on "
+        + "\nWhole processes. Stable-Baselines3 has one long-lived process on "
         "each core, and saves nothing. pgzoo also saves every run and writes its report."
     )
     report.table(
@@ -81,17 +81,19 @@ def large_report(args) -> None:
 
 def verdicts(args) -> None:
     count = int(2000 * args.scale)
-    shapes = [(2, 1), (4, 1), (4, 2)]
+    shapes = [(2, 1, "none"), (4, 2, "none"), *((4, 1, worse) for worse in WORSE_CELLS)]
     rows = []
     for name in DISTRIBUTIONS:
         for seeds in (3, 10):
-            rates = [false_rates(name, seeds, *shape, count) for shape in shapes]
+            rates = [false_rates(name, seeds, c, e, count, worse) for c, e, worse in shapes]
             rows.append([name, str(seeds), *(f"{a:.1%} ({b:.1%})" for a, b in rates)])
     report.paragraph(
-        f"### False verdicts\n\nThe share of {count:,} studies with no real difference in which a "
-        "winner is declared, and in brackets in which any cell is called worse."
+        f"### False verdicts\n\nThe share of {count:,} studies with equal best cells in which a "
+        "winner is declared, and in brackets in which one of those is called worse."
     )
-    report.table(["Scores", "Seeds", *(f"{c} cells, {e} env" for c, e in shapes)], rows)
+    report.table(
+        ["Scores", "Seeds", *(f"{c} equal, {e} env, worse: {w}" for c, e, w in shapes)], rows
+    )
 
 
 PARTS = {"study": study, "report": large_report, "verdicts": verdicts}

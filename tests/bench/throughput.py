@@ -3,11 +3,8 @@
 Exits with 1 if a contestant fails or takes the wrong number of gradient steps.
 """
 
-import shutil
 import sys
-import tempfile
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from statistics import median
 
 from tests.bench import arguments, launch, report
@@ -17,10 +14,11 @@ from tests.bench.process import RunError
 from tests.bench.rows import ROWS
 from tests.bench.work import Work
 
+# A title, and the flags that differ from the default.
 OURS = {
-    "eager": "pgzoo, eager",
-    "cold": "pgzoo, compiled, cold cache",
-    "warm": "pgzoo, compiled, warm cache",
+    "pgzoo": ("pgzoo", ()),
+    "gymnasium": ("pgzoo, Gymnasium's environment", ("--no-native-envs",)),
+    "traced": ("pgzoo, traced, Gymnasium's environment", ("--no-native-envs", "--compile=off")),
 }
 PROBE_SCALE = 0.25
 UPDATES_TOLERANCE = 0.02  # libraries differ by a round or so in when they start to learn
@@ -38,28 +36,20 @@ class Entry:
 
     @property
     def title(self) -> str:
-        return OURS.get(self.name) or PEERS[self.name].title
+        return OURS[self.name][0] if self.name in OURS else PEERS[self.name].title
 
     @property
     def speed(self) -> float:
         return median(run.speed for run in self.runs)
 
 
-def measure(entry: Entry, seed: int, python: str, cache: Path) -> Measurement:
+def measure(entry: Entry, seed: int, python: str) -> Measurement:
     work = replace(entry.work, seed=seed)
     if entry.name in PEERS:
         driver = PEERS[entry.name].driver
         entry.threads = entry.threads or better_threads(python, driver, work)
         return launch.peer(python, driver, [work], entry.threads)[0]
-    if entry.name == "eager":
-        return launch.pgzoo_cli(work, "off", cache / "eager")
-    # A cold run leaves the cache filled for the warm run that follows it.
-    cache /= "compiled"
-    if entry.name == "cold":
-        shutil.rmtree(cache, ignore_errors=True)
-    elif not cache.exists():
-        launch.pgzoo_cli(work, "on", cache)
-    return launch.pgzoo_cli(work, "on", cache)
+    return launch.pgzoo_cli(work, *OURS[entry.name][1])
 
 
 def better_threads(python: str, driver: str, work: Work) -> int:
@@ -82,11 +72,9 @@ def check_updates(run: Measurement, work: Work) -> None:
 def print_row(row: str, work: Work, entries: list[Entry], chosen: list[str]) -> None:
     report.paragraph(f"### {row}\n\n{work.describe()}.")
     done = [entry for entry in entries if not entry.failed]
-    ours = [entry for entry in done if entry.name in OURS]
-    # Once compiled, a cold run and a warm one execute the same code, so one ratio will do.
-    ours = [entry for entry in ours if entry.name != "cold" or ours[-1] is entry]
+    ours = [entry for entry in done if entry.name in ("pgzoo", "gymnasium")]
     header = ["Contestant", "Steps/s", "Range", "Process, s", "RSS, MiB", "PSS, MiB", "Threads"]
-    header += [f"{'Eager' if mine.name == 'eager' else 'Compiled'} / peer" for mine in ours]
+    header += [f"{mine.title} / peer" for mine in ours]
     report.table(header, [cells(entry, ours) for entry in done])
 
     notes = [f"{entry.title} failed." for entry in entries if entry.failed]
@@ -134,9 +122,9 @@ def main() -> int:
 
     report.machine(args.peers_python)
     report.paragraph(
-        f"Medians of {args.repeats} interleaved runs, and one with a cold cache. Steps/s leaves "
+        f"Medians of {args.repeats} interleaved runs. Steps/s leaves "
         "out start-up, compilation and the replay warm-up; the process time includes them. RSS is "
-        "the peak of the largest process, and PSS the peak sum over all, compilers included."
+        "the peak of the largest process, and PSS the peak sum over all."
     )
     failed = False
     for row in args.rows:
@@ -146,20 +134,18 @@ def main() -> int:
             for name in args.contestants
             if name in OURS or not PEERS[name].cannot_run(work)
         ]
-        with tempfile.TemporaryDirectory() as cache:
-            # Taking turns spreads any drift in the machine's speed over everybody.
-            for seed in range(args.repeats):
-                # One cold run will do: compiling takes far longer than the rest of a row.
-                for entry in (e for e in entries if not (e.failed or (seed and e.name == "cold"))):
-                    try:
-                        run = measure(entry, seed, args.peers_python, Path(cache))
-                        check_updates(run, work)
-                    except RunError as error:
-                        report.log(f"{row}, {entry.name} failed: {error}")
-                        failed = entry.failed = True
-                    else:
-                        report.log(f"{row}, {entry.name}: {run.speed:,.0f} steps/s")
-                        entry.runs.append(run)
+        # Taking turns spreads any drift in the machine's speed over everybody.
+        for seed in range(args.repeats):
+            for entry in (each for each in entries if not each.failed):
+                try:
+                    run = measure(entry, seed, args.peers_python)
+                    check_updates(run, work)
+                except RunError as error:
+                    report.log(f"{row}, {entry.name} failed: {error}")
+                    failed = entry.failed = True
+                else:
+                    report.log(f"{row}, {entry.name}: {run.speed:,.0f} steps/s")
+                    entry.runs.append(run)
         print_row(row, work, entries, args.contestants)
     return int(failed)
 

@@ -29,6 +29,7 @@ class Work:
     seed: int = 0
     device: str = "cpu"
     env_processes: int = 0
+    more: dict = field(default_factory=dict)  # options that only pgzoo has
 
     @property
     def warmup(self) -> int:
@@ -57,6 +58,7 @@ class Work:
         """Keywords of `pgzoo.train`, less `env_args`. pgzoo refuses options that go unused."""
         options = {key: value for key, value in asdict(self).items() if value is not None}
         del options["env_args"]
+        options |= options.pop("more")
         return options | {"hidden": tuple(self.hidden), "preset": "none", "eval_episodes": 0}
 
     def describe(self) -> str:

@@ -23,6 +23,8 @@ class _Loops:
         self.function, self.width, self._size = function, width, kernel.size
         axes = [axis for axis in reversed(range(len(self.shape))) if self._allows(kernel, axis)]
         self.axis = min(axes, key=self._cost)
+        if function.span:
+            self.shape = (function.span[1], *self.shape[1:])
         self.index: list[Index] = [0] * len(self.shape)
         self.lanes = Lanes(1, 1)
 
@@ -41,7 +43,7 @@ class _Loops:
         turns, rest = divmod(self.shape[axis], step)
 
         def turn(index: Index, *values: str, used: int = step) -> Any:
-            self.index[axis] = index
+            self.index[axis] = index if axis else self.function.plus(self.function.first, index)
             if axis == self.axis:
                 self.lanes = Lanes(step, used) if carried else Lanes.holding(used)
             return self.nest(inner, body, kind, *values)

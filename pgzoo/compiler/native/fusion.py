@@ -16,11 +16,11 @@ _TINY = 4  # elements
 
 @dataclass(eq=False)
 class Foreign:
-    """A call that torch runs. It may read and write all of these buffers."""
+    """A call that torch runs, whole or in pieces. It may read and write all of these buffers."""
 
     buffers: set[int]
-    call: Call
-    results: list[Tensor]
+    work: list[tuple[Call, list[Tensor]]]
+    in_pieces: bool = False
 
 
 Step = Kernel | Foreign

@@ -55,13 +55,18 @@ class Place(NamedTuple):
 
 
 class Function:
-    """It takes the addresses of its `operands`, and returns 0 or a fault."""
+    """It takes the addresses of its `operands`, and returns 0 or a fault.
 
-    def __init__(self) -> None:
+    With a `span`, it does only those turns of its outermost loop, and takes their start first.
+    """
+
+    def __init__(self, span: tuple[int, int] | None = None) -> None:
+        self.span = span
+        self.first: Index = "%first" if span else 0
         self.operands: list[Tensor] = []
         self.declarations: set[str] = set()
         self._slots: dict[int, str] = {}
-        self._entry: list[str] = []
+        self._entry = ["%first = load i64, ptr %operands"] if span else []
         self._lines: list[str] = []
         self._block = "body"
         self._count = 0
@@ -69,6 +74,9 @@ class Function:
     def text(self) -> str:
         lines = [*self._entry, "br label %body", "body:", *self._lines, "ret i32 0"]
         return "(ptr %operands) nounwind {\n" + "\n".join(lines) + "\n}\n"
+
+    def arguments(self) -> list[int]:
+        return [*(self.span or ())[:1], *(tensor.data_ptr() for tensor in self.operands)]
 
     def put(self, instruction: str) -> str:
         self._count += 1
@@ -123,14 +131,15 @@ class Function:
     def address(self, tensor: Tensor, index: Sequence[Index], strides: Sequence[int]) -> str:
         if (start := tensor.data_ptr()) not in self._slots:
             slot = self._slots[start] = f"%p{len(self.operands)}"
+            position = len(self.operands) + bool(self.span)
             self._entry += [
-                f"{slot}.at = getelementptr i64, ptr %operands, i64 {len(self.operands)}",
+                f"{slot}.at = getelementptr i64, ptr %operands, i64 {position}",
                 f"{slot} = load ptr, ptr {slot}.at",
             ]
             self.operands.append(tensor)
         pointer = self._slots[start]
-        for position, stride in zip(index, strides, strict=True):
-            pointer = self.moved(pointer, position, stride * tensor.element_size())
+        for turn, stride in zip(index, strides, strict=True):
+            pointer = self.moved(pointer, turn, stride * tensor.element_size())
         return pointer
 
     def moved(self, pointer: str, count: Index, size: int) -> str:

@@ -61,8 +61,9 @@ def checked(index: Value, length: int, from_end: bool = False) -> Value:
 class Lowering:
     """Gathers the kernels of one call. Inputs broadcast as in torch."""
 
-    def __init__(self, width: int, threads: int) -> None:
-        self.width, self.threads = width, threads
+    def __init__(self, width: int, largest_product: float) -> None:
+        """A product of more multiplications than `largest_product` is left to torch."""
+        self.width, self._largest_product = width, largest_product
         self.kernels: list[Kernel] = []
         self.tables: list[Tensor] = []
 
@@ -139,6 +140,8 @@ class Lowering:
     def matmul(self, out: Tensor, left: Tensor, right: Tensor) -> Tensor:
         """Vectors run along whichever of the three dimensions lies best in memory."""
         (rows, depth), columns = left.shape, right.shape[1]
+        if rows * depth * columns > self._largest_product:
+            raise Unsupported
         if not (out.numel() and depth):
             return self.fill(out, 0)
         if depth == 1:

@@ -33,6 +33,42 @@ end:
   %result = phi i32 [0, %next], [%fault, %call]
   ret i32 %result
 }
+
+; A kernel whose operands are OpenMP's entry, the address of a thread count, two words of scratch,
+; a count of tables, and their addresses. Each thread takes the next table that is left.
+define i32 @fork(ptr %operands) nounwind {
+  %parallel = load ptr, ptr %operands
+  %threads.at.at = getelementptr i64, ptr %operands, i64 1
+  %threads.at = load ptr, ptr %threads.at.at
+  %threads = load i32, ptr %threads.at
+  %scratch = getelementptr i64, ptr %operands, i64 2
+  store <2 x i64> zeroinitializer, ptr %scratch, align 8
+  call void %parallel(ptr @take_turns, ptr %scratch, i32 %threads, i32 0)
+  %fault.at = getelementptr i64, ptr %scratch, i64 1
+  %fault = load i32, ptr %fault.at
+  ret i32 %fault
+}
+
+define void @take_turns(ptr %taken) nounwind {
+entry:
+  %fault.at = getelementptr i64, ptr %taken, i64 1
+  %count.at = getelementptr i64, ptr %taken, i64 2
+  %count = load i64, ptr %count.at
+  %tables = getelementptr i64, ptr %taken, i64 3
+  br label %next
+next:
+  %turn = atomicrmw add ptr %taken, i64 1 monotonic
+  %more = icmp ult i64 %turn, %count
+  br i1 %more, label %work, label %end
+work:
+  %table.at = getelementptr i64, ptr %tables, i64 %turn
+  %table = load ptr, ptr %table.at
+  %fault = call i32 @run(ptr %table)
+  %worst = atomicrmw umax ptr %fault.at, i32 %fault monotonic
+  br label %next
+end:
+  ret void
+}
 """
 
 
@@ -58,6 +94,7 @@ class Machine:
         self._engine.finalize_object()
         signature = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p)
         self.run = signature(self._engine.get_function_address("run"))
+        self.fork: int = self._engine.get_function_address("fork")
         self.compiled: dict[str, int] = {}
         self._lock = threading.Lock()
 

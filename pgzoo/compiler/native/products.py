@@ -12,6 +12,7 @@ _FLOAT = 4  # bytes
 def emit_product(function: Function, kernel: Product, width: int, registers: int) -> None:
     """Each tile stays in registers while it adds up. It then passes through the fused maps."""
     (rows, depth), columns = kernel.left.shape, kernel.right.shape[1]
+    rows = function.span[1] if function.span else rows
     across = min(-(-columns // width), registers // 8)
     most = min(rows, 8, registers * 3 // 4 // across)
     down = next((n for n in range(most, most // 2, -1) if rows % n == 0), most)
@@ -20,6 +21,7 @@ def emit_product(function: Function, kernel: Product, width: int, registers: int
     products = [value for value in values if value.op == "product"]
 
     def tile(column: Index, breadth: int, row: Index, height: int) -> None:
+        row = function.plus(function.first, row)
         vectors = [Lanes(width, min(width, breadth - at)) for at in range(0, breadth, width)]
         kind, row_size = vectors[0].of("float"), len(vectors) * width * _FLOAT
 

@@ -77,7 +77,8 @@ def _perform(task: Task, listeners: Sequence[Listener]) -> Result:
     }
     if changed := differences(task.loaded, files):
         raise RunFailed(
-            f"Not trained, since {changed[0]} has changed since the study loaded it. Start the study again."
+            f"Not trained, since {changed[0]} has changed since the study loaded it. "
+            "Start the study again."
         )
     with locked(make_folder(plan, task.folder)):
         result = session.run(*reopening(task.folder, loaded=task.loaded))

@@ -102,8 +102,8 @@ class Records:
                 and len({bool(run.loaded) for run in pool.runs if run.finished}) > 1
             ):
                 self.notes.append(
-                    f"{entry.label} on {entry.env} has seeds from pgzoo 0.1.0 beside later ones. For "
-                    "seeds of one version alone, choose a new --out."
+                    f"{entry.label} on {entry.env} has seeds from pgzoo 0.1.0 beside later ones. "
+                    "For seeds of one version alone, choose a new --out."
                 )
 
     def add_run(self, path: Path) -> None:

@@ -5,9 +5,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import elu
 
-from pgzoo import ObservationLayout, linear, require_memory, tanh
+from pgzoo import ObservationLayout, linear, require_memory
 
-ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"tanh": tanh, "relu": torch.relu, "elu": elu}
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "tanh": torch.tanh,
+    "relu": torch.relu,
+    "elu": elu,
+}
 
 
 class MLP(nn.Module):

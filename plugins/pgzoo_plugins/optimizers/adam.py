@@ -6,7 +6,7 @@ from pgzoo_plugins.optimizers.moments import LARGEST_STEP, average_square
 
 
 class Adam(nn.Module):
-    """m ← β₁ m + (1 − β₁) g, v ← β₂ v + (1 − β₂) g². The step is m̂ / (√v̂ + ε), from both unbiased."""
+    """m ← β₁ m + (1 − β₁) g, v ← β₂ v + (1 − β₂) g². Unbiased, they give m̂ / (√v̂ + ε)."""
 
     mean: Tensor
     square: Tensor

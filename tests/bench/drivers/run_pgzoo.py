@@ -10,12 +10,12 @@ from tests.bench.drivers import serve
 from tests.bench.work import Timing, Work
 
 
-def train(work: Work, compile_mode: str) -> Timing:
+def train(work: Work) -> Timing:
     options = work.pgzoo_options()
     if work.env_args:
         options["env"] = functools.partial(gymnasium.make, work.env, **work.env_args)
     with tempfile.TemporaryDirectory() as folder:
-        result = pgzoo.train(**options, compile=compile_mode, out=f"{folder}/run")
+        result = pgzoo.train(**options, out=f"{folder}/run")
     return Timing.of_pgzoo(work, result.steps, result.updates, result.train_seconds)
 
 

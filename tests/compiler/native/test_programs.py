@@ -11,8 +11,10 @@ from pgzoo.authoring.checks.tasks import Clock, Recall
 from pgzoo.compiler.native import machine
 from pgzoo.compiler.native.linking import Segment
 from pgzoo.compiler.native.lowering import RULES
+from pgzoo.compiler.native.threads import Pace
 from pgzoo.discovery.registration import loading_plugin
 from pgzoo.training import compilation, other_sizes
+from tests.compiler.native.harness import assert_as_torch, build, with_gradients
 from tests.compiler.native.random_programs import try_program
 from tests.helpers import RECIPES, metric_rows, notices_in, quick, trainer_for
 from tests.training.test_resume import Crash, crash_after
@@ -122,3 +124,41 @@ def test_a_scripts_part_learns_as_native_code_in_workers():
             "a3c", Recall, advantage="mine", compile="on", steps=8000, lr=0.02, eval_episodes=30
         )
     assert result.eval_return > 0.9
+
+
+@pytest.fixture
+def three_threads():
+    torch.set_num_threads(3)
+    yield
+    torch.set_num_threads(1)
+
+
+def test_large_kernels_and_convolutions_are_the_same_on_any_number_of_threads(three_threads):
+    def layers(images, filters, weight):
+        maps = torch.conv2d(images, filters, weight[0, :16], padding=1).relu()
+        return (maps.reshape(-1, 203) @ weight).tanh()
+
+    inputs = torch.randn(10**6), torch.randn(13, 9, 29, 28), torch.randn(16, 9, 3, 3) / 9
+    inputs += (torch.randn(203, 70) / 14,)
+    assert_as_torch(with_gradients(layers), *inputs, rtol=1e-3, atol=2e-3)
+    step, outcomes = build(with_gradients(layers), inputs, 16), []
+    pace = step.run.func.__self__
+    for threads in (3, 1, 2):
+        pace.threads.value = threads
+        step.calls[0]()
+        outcomes.append([each.clone() for each in step.outputs.values()])
+    torch.testing.assert_close(outcomes[1:], outcomes[:-1], rtol=0, atol=0)
+
+
+def test_threads_are_dropped_while_they_are_slower(monkeypatch):
+    pace, clock, used = Pace(2), [0.0], []
+    monkeypatch.setattr("time.perf_counter", lambda: clock[0])
+
+    def step(with_two):
+        used.append(pace.threads.value)
+        clock[0] += with_two if used[-1] == 2 else 0.1
+
+    for seconds, best in ((0.05, 2), (0.9, 1), (0.05, 2)):
+        for _ in range(200):
+            pace.run(partial(step, seconds))
+        assert used[-100:].count(best) >= 97

@@ -86,7 +86,7 @@ class RunProcess:
             self._channel.send(message)
 
     def hear(self, timeout: float) -> News | None:
-        """Its next news, if that comes in a moment. It has stalled after `timeout` seconds of none."""
+        """Its next news, if that comes in a moment. `timeout` seconds of none are a stall."""
         with suppress(EOFError, OSError):
             if self._channel.connection.poll(_TICK):
                 self._silence, news = 0, self._channel.receive()
