@@ -5,13 +5,14 @@ from .base.extras import require_extra as require_extra
 from .base.limits import require_memory as require_memory
 from .base.options import Option as Option
 from .base.specs import PartSpec as PartSpec, Recipe as Recipe
-from .base.tensors import quick_view as quick_view, take_rows as take_rows
+from .base.tensors import quick_view as quick_view
 from .compiler.layers import linear as linear, tanh as tanh
 from .compiler.recorder import can_skip as can_skip
 from .discovery.hookspecs import hookimpl as hookimpl
 from .discovery.registration import register as register, register_recipe as register_recipe
 from .envs.batch import EnvBatch as EnvBatch
 from .envs.family import EnvFamily as EnvFamily
+from .envs.tensor_env import TensorEnv as TensorEnv
 from .inference.api import evaluate as evaluate, export as export, load as load
 from .learning.agent import Agent as Agent
 from .learning.optimizer import MakeOptimizer as MakeOptimizer, Optimizer as Optimizer

@@ -30,5 +30,6 @@ ONE_LEARNER = "weights that no other process changes"
 # The core looks for these.
 WORKER_PROCESSES = "worker processes"
 LOCKSTEP = "ranks that take every update together"
+TENSOR_FORM = "an environment written as tensor code"
 EAGER_ONLY = "a step that cannot be traced"
 LAG_CORRECTION = "a correction for a policy that has moved on"

@@ -1,7 +1,7 @@
 """Every random stream of a run, derived from its one seed."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
 from typing import Any
@@ -24,6 +24,21 @@ class Stream(IntEnum):
 def derive_seed(seed: int, *key: int) -> int:
     """An independent seed for each key. `seed + i` would make neighbouring runs overlap."""
     return int(np.random.SeedSequence(seed, spawn_key=key).generate_state(1)[0])
+
+
+class DerivedSeeds(Sequence[int]):
+    """One for each of `count` environments, worked out only if it is asked for."""
+
+    def __init__(self, count: int, seed: int, *key: int) -> None:
+        self._indices, self._key = range(count), (seed, *key)
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[each] for each in self._indices[index]]
+        return derive_seed(*self._key, self._indices[index])
 
 
 class GlobalGenerators:

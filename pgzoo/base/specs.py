@@ -122,6 +122,8 @@ class Recipe:
     parts: Mapping[str, str]
     _: KW_ONLY
     options: Mapping[str, Any] = field(default_factory=dict)
+    for_more_envs: Callable[[Mapping[str, Any], float], Mapping[str, Any]] | None = None
+    """The defaults that change, given the options and how many times its usual `envs` a run has."""
     reference: str = ""
     kind: str = field(default="algorithm", repr=False)
     plugin: str = field(default="", repr=False)

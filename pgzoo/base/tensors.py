@@ -1,11 +1,10 @@
-"""Where a learner's tensors live. Environments and their rollouts stay on the CPU."""
+"""Where tensors live, and quick ways to reach them."""
 
 import mmap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
@@ -23,17 +22,6 @@ def quick_view(tensor: Tensor) -> Any:
 def one_number(tensor: Tensor) -> Any:
     """The quickest thing through which to read and write a scalar tensor, as `[()]`."""
     return tensor.numpy().data if tensor.is_cpu else tensor
-
-
-def take_rows(pairs: Sequence[tuple[Any, Any]], picks: NDArray[Any]) -> None:
-    """`place[...] = source[picks]`, for each pair of `quick_view`s."""
-    index = None
-    for source, place in pairs:
-        if isinstance(source, np.ndarray):
-            source.take(picks, 0, place, "clip")
-        else:
-            index = torch.from_numpy(picks).to(source.device) if index is None else index
-            place[...] = source[index]
 
 
 def default_device(device: str) -> AbstractContextManager[object]:

@@ -56,7 +56,7 @@ def record(step: Step, arguments: Sequence[Tensor], state: Mapping[str, Tensor])
     return recorder.program
 
 
-def record_without_effect(routine: Callable[[], None]) -> tuple[Program, dict[str, Tensor]]:
+def record_without_effect(routine: Callable[[], object]) -> tuple[Program, dict[str, Tensor]]:
     """For pgzoo's own code. Every tensor that it meets is state, and none is changed yet."""
     recorder = _Recorder((), None)
     with torch.no_grad(), OperatorHook(recorder.handle):

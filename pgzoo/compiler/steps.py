@@ -15,6 +15,7 @@ from pgzoo.base.torch_private import inference_mode
 from pgzoo.compiler.binding import bind
 from pgzoo.compiler.cuda_graphs import as_graph, fits_a_graph
 from pgzoo.compiler.kernels import Kernel, torch_kernels
+from pgzoo.compiler.listing import Listing, Work, listed
 from pgzoo.compiler.native.draws import can_draw
 from pgzoo.compiler.native.linking import Segment, link
 from pgzoo.compiler.native.machine import Machine
@@ -22,6 +23,7 @@ from pgzoo.compiler.program import Input, Program
 from pgzoo.compiler.recorder import record_without_effect
 
 Source = TypeVar("Source")
+_TAKEN_OFTEN = 8  # the same arguments, which are then copied by native code
 
 
 class RecordedStep:
@@ -66,11 +68,10 @@ class RecordedStep:
             calls += torch_kernels(bound)
             if fits_a_graph(program):
                 calls = as_graph(calls, [tensor for source, tensor in pairs if source == "state"])
-        self.calls = calls
-        alone = len(calls) == 1 and isinstance(calls[0], Segment)
-        self.run = calls[0].run if alone else partial(_run_all, calls)  # type: ignore[attr-defined]
-        if pace:
-            self.run = partial(pace.run, self.run)
+        self.calls, self._machine = calls, machine
+        run = _all_of(calls)
+        alone = len(calls) == 1 and isinstance(calls[0], Segment) and not pace
+        self.run = run if alone else listed(partial(pace.run, run) if pace else run)
 
     def take(self, arguments: Sequence[Any]) -> bool:
         """Copy these `quick_view`s in, if they have the shapes that were recorded."""
@@ -78,9 +79,17 @@ class RecordedStep:
             if [each.shape for each in arguments] != [own.shape for own in self.arguments]:
                 return False
             self._accepted, self._copies = arguments, [*zip(self.arguments, arguments, strict=True)]
+            self._times_taken, self._copy = 0, listed(self._copy_in)
+        elif self._times_taken == _TAKEN_OFTEN and self._machine:
+            pairs = [[*map(torch.as_tensor, pair)] for pair in self._copies]
+            self._copy = repeated(lambda: [own.copy_(each) for own, each in pairs], self._machine)
+        self._times_taken += 1
+        self._copy()
+        return True
+
+    def _copy_in(self) -> None:
         for own, each in self._copies:
             own[...] = each
-        return True
 
 
 class Building:
@@ -96,12 +105,16 @@ class Building:
         cls.seconds = before + time.perf_counter() - began
 
 
-def repeated(routine: Callable[[], None], machine: Machine | None) -> Callable[[], object]:
-    """A fast form of pgzoo's own tensor code, which must change only tensors, and in place."""
+def repeated(routine: Work, machine: Machine | None, in_a_graph: bool = False) -> Work:
+    """A fast form of pgzoo's own tensor code, which must change only tensors, and in place.
+
+    On a GPU it stays as it is, unless it is small enough to be tried out `in_a_graph`.
+    """
     with Building.now(), own_streams():
         program, state = record_without_effect(routine)
-        on_cpu = all(tensor.is_cpu for tensor in state.values())
-        return RecordedStep(program, state, machine).run if on_cpu else routine
+        if all(tensor.is_cpu for tensor in state.values()):
+            return RecordedStep(program, state, machine).run
+        return RecordedStep(program, state).run if in_a_graph else listed(routine)
 
 
 class RepeatedFor(Generic[Source]):
@@ -118,16 +131,20 @@ class RepeatedFor(Generic[Source]):
     def __call__(self, source: Source) -> None:
         if source is not self._source:
             self._source, self._fast = source, None
+            Listing.spoil()
             self._routine(source)
             return
         self._fast = self._fast or repeated(partial(self._routine, source), self._machine)
         self._fast()
 
 
-def _run_all(calls: Sequence[Kernel]) -> None:
-    with inference_mode(True):
-        for call in calls:
-            call()
+def _all_of(calls: Sequence[Kernel]) -> Work:
+    def run() -> None:
+        with inference_mode(True):
+            for call in calls:
+                call()
+
+    return calls[0].run if len(calls) == 1 and isinstance(calls[0], Segment) else run
 
 
 def _initial(each: Input, state: Mapping[str, Tensor], given: Mapping[str, Any]) -> Tensor:

@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,9 @@ import numpy as np
 from pgzoo.base.errors import Refused
 from pgzoo.parts.leaves import Array
 from pgzoo.parts.spaces import Spaces
+
+RESULTS = ("observation", "next_observation", "reward", "terminated", "truncated")
+_ARRAYS = (*RESULTS, "present", "over")
 
 
 class EnvBatch(ABC):
@@ -18,6 +23,15 @@ class EnvBatch(ABC):
     which differs where an episode has just ended.
     """
 
+    device = "cpu"
+    """Where its `tensors` lie. On a GPU the results land there, and not in the arrays."""
+    has_gaps = False
+    """Whether a step may pass an environment by, and idle ones cannot wait."""
+    agents = 1
+    """How many neighbouring rows play in one environment."""
+    notice = ""
+    """What the user should be told."""
+
     def __init__(self, spaces: Spaces, count: int) -> None:
         layout = spaces.observations
         self.spaces, self.count = spaces, count
@@ -26,8 +40,18 @@ class EnvBatch(ABC):
         self.reward = np.zeros(count)
         self.terminated = np.zeros(count, bool)
         self.truncated = np.zeros(count, bool)
+        self.present, self.over = np.ones(count, bool), np.zeros(count, bool)
+        """With gaps: the rows whose step was a true one. With agents: those whose game ended."""
         self.doubts: list[str] = []
         """Why the state that was last loaded may not be the one that was saved."""
+
+    @cached_property
+    def tensors(self) -> Any:
+        """The arrays as tensors, under the same names."""
+        import torch
+
+        made = {name: torch.from_numpy(getattr(self, name)).to(self.device) for name in _ARRAYS}
+        return SimpleNamespace(**made)
 
     @abstractmethod
     def reset(self, indices: Sequence[int]) -> None:

@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing
 import numpy as np
 
 from pgzoo.base.errors import Refused
+from pgzoo.envs.forms import Form
 from pgzoo.envs.loop import LoopBatch
 from pgzoo.envs.source import EnvSource
 from pgzoo.parts.leaves import Array
@@ -21,6 +22,8 @@ _STEPS = 9
 def why_exclusive(source: EnvSource, spaces: Spaces) -> str:
     """Nothing, if two instances work side by side, or if that cannot be told."""
     creator = getattr(source.maker, "entry_point", source.maker)
+    if source.form != Form.SINGLE:
+        return ""
     if source.family or str(getattr(creator, "__module__", "")).startswith("gymnasium.envs."):
         return ""
     with ExitStack() as stack:

@@ -49,7 +49,9 @@ def find_maker(
     for family in reversed(families):
         if family.covers(spec.id, str(spec.entry_point)) and family.load()().owns(spec):
             return spec, family
-    return replace(spec, entry_point=_creator(spec)), None
+    if spec.entry_point is None:
+        return only_vector(spec), None
+    return replace(spec, entry_point=_creator(spec, spec.entry_point)), None
 
 
 def find_wrapper(text: str) -> Any:
@@ -61,13 +63,23 @@ def find_wrapper(text: str) -> Any:
     return members[name]
 
 
+def only_vector(spec: EnvSpec) -> EnvSpec:
+    creator = _creator(spec, spec.vector_entry_point)
+    return replace(spec, entry_point=None, vector_entry_point=creator)
+
+
+def vector_twin(wrapper: Any) -> Any:
+    """Gymnasium has most of its wrappers for vector environments too, under the same names."""
+    is_gymnasiums = getattr(wrapper, "__module__", "").startswith("gymnasium.")
+    return getattr(gym.wrappers.vector, wrapper.__name__, wrapper) if is_gymnasiums else wrapper
+
+
 def _import(place: str) -> ModuleType:
     return load_file(place) if place.endswith(".py") else importlib.import_module(place)
 
 
-def _creator(spec: EnvSpec) -> Any:
+def _creator(spec: EnvSpec, entry: Any) -> Any:
     """The entry point as an object, which a worker gets even if a script registered it."""
-    entry = spec.entry_point
     try:
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             return load_env_creator(entry) if isinstance(entry, str) else entry

@@ -1,7 +1,7 @@
 """Where environments come from: an id, `module:Id`, `file.py:Class` or a factory."""
 
+import warnings
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,13 +13,11 @@ from pgzoo.base.errors import Refused, blame
 from pgzoo.base.specs import PartSpec
 from pgzoo.envs.arguments import read_arguments, split_arguments
 from pgzoo.envs.family import EnvFamily, VectorForm
-from pgzoo.envs.lookup import find_maker, find_wrapper
-from pgzoo.envs.resetting import observation_of, refuse_old_api, reset_with_seed
+from pgzoo.envs.forms import Form, form_of, takes_a_count
+from pgzoo.envs.lookup import find_maker, find_wrapper, only_vector, vector_twin
+from pgzoo.envs.resetting import refuse_old_api
+from pgzoo.envs.tensor_env import TensorEnv
 from pgzoo.envs.wrappers import Env, close_quietly, has_wrapper
-from pgzoo.parts.actions import ActionLayout
-from pgzoo.parts.masks import find_mask_source
-from pgzoo.parts.observations import needs_float64
-from pgzoo.parts.spaces import Spaces
 
 Named = str | Callable[..., Any]
 
@@ -34,12 +32,18 @@ class EnvSource:
     maker: EnvSpec | Callable[..., Env] | None = None
     wrappers: tuple[Callable[[Env], Env], ...] = ()
     family: PartSpec | None = None
+    # What `inspected` finds:
+    form: Form = Form.SINGLE
+    agents: int = 1
+    fixed_count: int = 0
+    """The copies of a vector environment that takes no `num_envs`."""
+    on_gpu: bool = False
 
     @classmethod
     def parse(
         cls, env: object, arg_layers: Iterable[Any], wrappers: Sequence[Named]
     ) -> "EnvSource":
-        if isinstance(env, gym.Env | gym.vector.VectorEnv):
+        if isinstance(env, gym.Env | gym.vector.VectorEnv | TensorEnv):
             raise Refused(
                 "Pass a function that makes one new environment, not an instance: training and "
                 "evaluation need their own. For example env=lambda: gym.make(...)."
@@ -59,6 +63,17 @@ class EnvSource:
     def vector_form(self) -> VectorForm | None:
         return self._family().vector_form(self.maker) if isinstance(self.maker, EnvSpec) else None
 
+    @property
+    def takes_a_count(self) -> bool:
+        maker = self.maker
+        is_vector = isinstance(maker, EnvSpec) and maker.entry_point is None
+        return "num_envs" not in self.args and (is_vector or takes_a_count(maker))
+
+    def as_vector(self) -> "EnvSource":
+        """The same id, made by its `vector_entry_point`."""
+        assert isinstance(self.maker, EnvSpec)
+        return replace(self, maker=only_vector(self.maker))
+
     def resolved(self, families: Sequence[PartSpec] = ()) -> "EnvSource":
         with blame(Refused, f"Could not load the environment '{self.name}'"):
             given = self.given
@@ -68,63 +83,58 @@ class EnvSource:
             given = maker.id
         spec = maker if isinstance(maker, EnvSpec) else None
         args = read_arguments(
-            self.args, spec.entry_point if spec else maker, spec.kwargs if spec else {}
+            self.args,
+            (spec.entry_point or spec.vector_entry_point) if spec else maker,
+            spec.kwargs if spec else {},
         )
         return replace(
             self, given=given, args=args, maker=maker, wrappers=tuple(wrappers), family=family
         )
 
-    def make(self, cap: int | None = None) -> Env:
-        """A new environment. `cap` is the time limit to add if it registers none."""
-        assert self.maker is not None, "call resolved() first"
-        args = self.args
+    def build(self, count: int = 1) -> Any:
+        """A new environment of any form. A vector one has `count` copies, if it can be told."""
+        maker = self.maker
+        assert maker is not None, "call resolved() first"
+        args: dict[str, Any] = self.args | ({"num_envs": count} if self.takes_a_count else {})
         with blame(Refused, f"Could not make the environment '{self.name}'"):
-            env = (
-                self._family().make(self.maker, **args)
-                if isinstance(self.maker, EnvSpec)
-                else self.maker(**args)
-            )
+            if not isinstance(maker, EnvSpec):
+                env: Any = maker(**args)
+            elif maker.entry_point is None:
+                with warnings.catch_warnings(action="ignore"):  # of a mode, which pgzoo checks
+                    env = gym.make_vec(maker, **args)
+            else:
+                env = self._family().make(maker, **args)
             try:
-                refuse_old_api(env, self.name)
-                for wrapper in self.wrappers:
-                    env = wrapper(env)
+                return self._wrapped(env)
             except BaseException:
                 close_quietly(env)
                 raise
+
+    def make(self, cap: int | None = None) -> Env:
+        """A new single environment. `cap` is the time limit to add if it registers none."""
+        env: Env = self.build()
         if not isinstance(env, gym.Env):
             raise Refused(f"'{self.name}' gave a {type(env).__name__}, not a gymnasium.Env.")
         return env if cap is None or has_wrapper(env, gym.wrappers.TimeLimit) else _Capped(env, cap)
 
-    def read_spaces(self, masks: bool = True, exact: bool = True) -> Spaces:
-        """With `exact`, observations that need float64 get it."""
-        env = self.make()
-        try:
-            return self._spaces_of(env, masks, exact)
-        finally:
-            close_quietly(env)
+    def _wrapped(self, env: Any) -> Any:
+        form = form_of(env, self.name)
+        if form == Form.SINGLE:
+            refuse_old_api(env, self.name)
+            if not isinstance(env, gym.Env):
+                raise Refused(f"'{self.name}' gave a {type(env).__name__}, not a gymnasium.Env.")
+        if form == Form.TENSOR and self.wrappers:
+            from pgzoo.envs.one_copy import OneCopy  # it needs torch
+
+            limit, env = env.max_episode_steps, OneCopy(env)
+            env = gym.wrappers.TimeLimit(env, limit) if limit else env
+        for wrapper in self.wrappers:
+            env = (vector_twin(wrapper) if form == Form.VECTOR else wrapper)(env)
+        return env
 
     def _family(self) -> EnvFamily:
         family: EnvFamily = self.family.load()() if self.family else EnvFamily()
         return family
-
-    def _spaces_of(self, env: Env, masks: bool, exact: bool) -> Spaces:
-        for name in ("observation_space", "action_space"):
-            if not isinstance(getattr(env, name, None), gym.Space):
-                raise Refused(f"The environment '{self.name}' must set {name} to a space.")
-        for wrapper in (gym.wrappers.NormalizeObservation, gym.wrappers.NormalizeReward):
-            if has_wrapper(env, wrapper):
-                raise Refused(
-                    f"Remove {wrapper.__name__} from '{self.name}'. Evaluation and the saved agent "
-                    "would lack its statistics, and pgzoo scales observations and rewards itself."
-                )
-        maskable = masks and ActionLayout(env.action_space).counts
-        observation, info = None, {}
-        with suppress(Exception):  # the run's own first reset reports it, with the cause
-            result = reset_with_seed(env, 0)
-            observation, info = observation_of(result), result[1]
-        source = find_mask_source(env, info) if maskable else ""
-        wide = exact and needs_float64(env.observation_space, observation)
-        return Spaces(env.observation_space, env.action_space, source, wide)
 
 
 class _Capped(gym.Wrapper[Any, Any, Any, Any]):

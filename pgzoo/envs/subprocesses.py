@@ -8,14 +8,12 @@ from typing import Any
 
 from pgzoo.base.errors import RunFailed, blame
 from pgzoo.base.seeds import GlobalGenerators
-from pgzoo.envs.batch import EnvBatch
+from pgzoo.envs.batch import RESULTS, EnvBatch
 from pgzoo.envs.loop import LoopBatch
 from pgzoo.envs.source import EnvSource
 from pgzoo.parallel.processes import Channel, WorkerPool
 from pgzoo.parts.leaves import Array
 from pgzoo.parts.spaces import Spaces
-
-_RESULTS = ("observation", "next_observation", "reward", "terminated", "truncated")
 
 
 class SubprocessBatch(EnvBatch):
@@ -66,7 +64,7 @@ class SubprocessBatch(EnvBatch):
     def _call(self, calls: Sequence[tuple[Any, ...]]) -> list[Any]:
         answers = self._pool.ask(calls)
         for share, (_, results) in zip(self._shares, answers, strict=True):
-            for name, content in zip(_RESULTS, results, strict=True):
+            for name, content in zip(RESULTS, results, strict=True):
                 getattr(self, name)[share].data.cast("B")[:] = content
         return [answer for answer, _ in answers]
 
@@ -92,4 +90,4 @@ def _serve(
             method, *arguments = channel.receive()
             with blame(RunFailed, f"The environment '{source.name}' failed"):
                 answer = getattr(envs, method)(*arguments)
-            channel.send((answer, [getattr(envs, name).tobytes() for name in _RESULTS]))
+            channel.send((answer, [getattr(envs, name).tobytes() for name in RESULTS]))

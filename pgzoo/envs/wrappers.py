@@ -9,9 +9,9 @@ import gymnasium as gym
 Env = gym.Env[Any, Any]
 
 
-def layers_of(env: Env) -> Iterator[Env]:
+def layers_of(env: Any) -> Iterator[Any]:
     """From the outermost wrapper to the environment itself."""
-    while isinstance(env, gym.Wrapper):
+    while isinstance(env, gym.Wrapper | gym.vector.VectorWrapper):
         yield env
         env = env.env
     yield env

@@ -12,6 +12,7 @@ import numpy as np
 
 from pgzoo.base.errors import Refused
 from pgzoo.base.extras import require_extra
+from pgzoo.envs.forms import Form
 from pgzoo.envs.wrappers import close_quietly
 from pgzoo.planning.plan import Plan
 from pgzoo.run_folder.files import replacing
@@ -25,6 +26,8 @@ _DRAWN_WITH_PYGAME = ("gymnasium.envs.classic_control", "gymnasium.envs.toy_text
 
 def rendering(plan: Plan, mode: str, *wrappers: Any) -> Plan:
     """The plan with one environment, which renders in this mode."""
+    if plan.env.form != Form.SINGLE:
+        raise Refused(f"'{plan.env.name}' is {plan.env.form}, and pgzoo renders only single ones.")
     close_quietly(env := plan.env.make())
     if mode not in env.metadata.get("render_modes", []):
         raise Refused(f"'{plan.env.name}' cannot render: its render_modes do not include '{mode}'.")

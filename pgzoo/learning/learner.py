@@ -164,7 +164,7 @@ class Learner(nn.Module):
         if not agent.memory_size:
             return embedded, None
         assert isinstance(raw, Rollout) and agent.trunk is not None
-        return unroll(agent.trunk, embedded, raw.policy_output[..., -agent.memory_size :], raw.step)
+        return unroll(agent.trunk, embedded, raw.policy_output[..., -agent.memory_size :], raw)
 
     @torch.no_grad()
     def _observe_next(self, raw: Transitions, memory: Tensor | None) -> Tensor:

@@ -126,12 +126,16 @@ class ReplayRing:
         count = step.reward.shape[1]
         now = self._stored + self._environments[:count]
         slots = now % self.capacity
+        before = self._newest[:count]
+        if self.n_step > 1:  # a column that fills gaps may pass from one environment to another
+            last = {name: column[before % self.capacity] for name, column in self.columns.items()}
+            follows = (last["next_observation"] == step.observation[0]).all(-1)
+            follows &= ~(last["terminated"] | last["truncated"])
         for column, values in zip(self.columns.values(), step.tensors(), strict=False):
             column.index_copy_(0, slots, values[0])
         self._stored.add_(count)
         if self.n_step > 1:
-            before = self._newest[:count]
-            linked = (step.step[0] > 0) & (before >= self._stored - self.capacity)
+            linked = follows & (step.step[0] > 0) & (before >= self._stored - self.capacity)
             self._onwards.index_copy_(0, slots, torch.zeros_like(slots, dtype=torch.int32))
             self._onwards.index_add_(0, before % self.capacity, ((now - before) * linked).int())
             before.copy_(now)

@@ -193,6 +193,17 @@ class Feed(ABC):
     def batches(self, collector: Collector) -> Iterator[Transitions]:
         """Collect once, and yield the batches to learn from. Each is used before the next."""
 
+    def cycle(self, envs: int) -> int:
+        """How many calls of `batches` make a cycle that goes on from here, or 0 if none does.
+
+        In a cycle the feed calls only `collector.segment` of one length, once in each call, and a
+        `ReplayRing`'s `store` and `sample`. The core may then repeat those without it.
+        """
+        return 0
+
+    def skip(self, steps: int) -> None:  # noqa: B027
+        """The core has repeated the cycle for this many steps."""
+
     def review(self, results: Mapping[str, Tensor]) -> None:  # noqa: B027
         """Is given what the updater returned for the latest batch."""
 

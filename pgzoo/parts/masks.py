@@ -20,15 +20,6 @@ SOURCES = {
 }
 
 
-def find_mask_source(env: gym.Env[Any, Any], info: Mapping[str, Any]) -> str:
-    """One of `SOURCES`, or nothing. `info` is from a reset."""
-    if isinstance(env.observation_space, Dict) and MASK_KEY in env.observation_space.spaces:
-        return "observation"
-    if env.has_wrapper_attr("action_masks"):
-        return "method"
-    return "info" if MASK_KEY in info else ""
-
-
 class Masks:
     """A mask has a flag for each choice of each discrete element of the action, end to end."""
 

@@ -46,6 +46,8 @@ class Plan:
     """What the user should know of the choices that were made."""
     exclusive: bool = False
     """Whether only one instance of the environment may exist at a time."""
+    derived: frozenset[str] = frozenset()
+    """The options whose values followed from the environment and its count."""
 
     never_changes = True
 

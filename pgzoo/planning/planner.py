@@ -4,22 +4,21 @@ from dataclasses import replace
 from typing import Any
 
 from pgzoo.base.errors import Misfit, Refused, UnusedOption
-from pgzoo.base.names import dashed, flag
+from pgzoo.base.names import flag
 from pgzoo.base.options import Annealed
 from pgzoo.base.run_options import ACTION_MASKS, ROBUST_SCALING
 from pgzoo.base.specs import PartSpec
-from pgzoo.discovery.registry import Registry
 from pgzoo.envs.exclusivity import SHARES_ITS_STATE, why_exclusive
+from pgzoo.envs.inspection import inspected
 from pgzoo.envs.source import EnvSource
 from pgzoo.parts.observations import picture_axes
 from pgzoo.parts.spaces import Spaces
+from pgzoo.planning.batching import batched_form, fit_count
 from pgzoo.planning.config import PYTHON_OBJECT, normalise
 from pgzoo.planning.mix import CONSTANT, LR_SCHEDULE, Mix
 from pgzoo.planning.plan import Options, Plan
 from pgzoo.planning.presets import find_preset
 from pgzoo.planning.request import DEFAULT_ENVS, Layer, Request
-
-_FEWEST_NATIVE_ENVS = 8  # below this, a plain loop is as fast
 
 
 def make_plan(request: Request, spaces: Spaces | None = None) -> Plan:
@@ -44,7 +43,7 @@ def make_plan(request: Request, spaces: Spaces | None = None) -> Plan:
             )
         env = env.resolved(registry.parts("env-family"))
         wishes = (o.parse(request.get(o.name, True)) for o in (ACTION_MASKS, ROBUST_SCALING))
-        spaces = env.read_spaces(*wishes)
+        env, spaces = inspected(env, *wishes)
 
     request.drop_replaced(spaces.tags)
     recipe = request.mix(spaces.tags).recipe
@@ -69,17 +68,25 @@ def make_plan(request: Request, spaces: Spaces | None = None) -> Plan:
                     options[name] = declared[name].parse(value)
                 elif layer is file or layer is request.direct:
                     raise _no_effect(name, mix)
+    notes = _notes_on_pictures(spaces)
+    fit_count(request, env, options, notes)
+    given = {*file.options(), *request.direct.options()}
+    usual = tuned.options().get("envs") or recipe.options.get("envs") or 1
+    followed: dict[str, Any] = {}
+    if recipe.for_more_envs and options["envs"] > usual:
+        changes = recipe.for_more_envs(Options(options), options["envs"] / usual)
+        followed = {n: declared[n].parse(changes[n]) for n in (changes.keys() & declared) - given}
+    options |= followed
     options["log_every"] = options["log_every"] or max(1, min(options["steps"] // 100, 100_000))
 
     parts = mix.parts()
     options["lr_schedule"] = parts[LR_SCHEDULE].name if LR_SCHEDULE in parts else CONSTANT
     _require_use_of_schedule(parts, options)
     loggers = list(mix.loggers)
-    notes = _notes_on_pictures(spaces)
     exclusive = env.maker is not None and _allow_for_exclusivity(
         request, env, spaces, parts["runner"], options, notes
     )
-    native, options["native_envs"] = _native_env(registry, env, options)
+    native, options["native_envs"] = batched_form(request, env, spaces, options, notes)
     entries = (recipe, native, env.family, *parts.values(), *loggers)
     used = {entry.plugin for entry in entries if entry}
     plugins = [replace(plugin, entries=[]) for plugin in registry.plugins if plugin.name in used]
@@ -95,19 +102,8 @@ def make_plan(request: Request, spaces: Spaces | None = None) -> Plan:
         plugins,
         tuple(notes),
         exclusive,
+        frozenset({*followed, "native_envs", "log_every"} - given),
     )
-
-
-def _native_env(
-    registry: Registry, env: EnvSource, options: dict[str, Any]
-) -> tuple[PartSpec | None, bool]:
-    """A plugin's vector form of the environment, and whether that or its family's is used."""
-    wanted = options["native_envs"] and options["envs"] >= _FEWEST_NATIVE_ENVS
-    if not wanted or options["env_processes"] or env.args or env.given_wrappers:
-        return None, False
-    ids = {part.name: part for part in registry.parts("vector-env")}
-    part = ids.get(dashed(env.given)) if isinstance(env.given, str) else None
-    return part, bool(part or env.vector_form)
 
 
 def _notes_on_pictures(spaces: Spaces) -> list[str]:

@@ -34,6 +34,10 @@ def migrate_trainers(state: Any) -> None:
             name: np.zeros_like(collector["discounted"])
             for name in ("squares", "largest", "second")
         }
+        if collector["envs"].keys() == {"state", "steps", "generator"}:  # NumPy's CartPole
+            carts = np.array(collector["envs"]["state"].T, np.float32)
+            steps = np.array(collector["envs"]["steps"])
+            collector["envs"] = {"state": {"": carts}, "elapsed": steps, "observation": carts}
         state["collector"] = added | {"merged_at": collector["steps"], "is_due": False} | collector
         state.update({"usual_size": 0.0, "sizes": {}} | state)
     elif isinstance(state, dict | list):

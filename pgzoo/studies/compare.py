@@ -107,8 +107,7 @@ class Comparison(Printable):
         names = [*(cell.plan.algo for cell in grid.cells), *(c.plan.env.name for c in grid.cells)]
         self.study = StudyFolder(default_path(*names) if out is None else out)
         self.study.require_usable()
-        if former := self.study.former_defaults:
-            self.grid = Grid(design.with_defaults(former))
+        self.grid = self.study.grid_of(design) or grid
 
     def run(self, progress: bool | None) -> "Findings":
         if self._jobs_left():

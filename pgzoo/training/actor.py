@@ -1,15 +1,15 @@
 """Chooses the actions for a batch of environments, from tensors into tensors that never move."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from pgzoo.base.torch_private import inference_mode
 from pgzoo.compiler.native.machine import Machine
 from pgzoo.compiler.steps import repeated
+from pgzoo.envs.tensor_rows import dtype_of, values_in
 from pgzoo.learning.agent import Agent
 from pgzoo.learning.decoder import ActionDecoder
 from pgzoo.learning.synthetic_batches import blank_rollout
@@ -18,20 +18,23 @@ from pgzoo.parts.spaces import Spaces
 
 
 class RandomActor:
-    """`act` reads `row` and `step`, and writes `results`. All are on the CPU."""
+    """`act` reads `row` and `step`, and writes `results`. All lie on the environments' device."""
 
-    def __init__(self, spaces: Spaces, count: int, machine: Machine | None) -> None:
-        self.spaces, self.machine = spaces, machine
+    def __init__(
+        self, spaces: Spaces, count: int, machine: Machine | None, device: str = "cpu"
+    ) -> None:
+        self.spaces, self.machine, self.device = spaces, machine, device
         observations, actions = spaces.observations, spaces.actions
-        self.row = torch.from_numpy(np.zeros((count, observations.width), observations.dtype))
-        self.step = torch.zeros(count, dtype=torch.int64)
+        zeros = partial(torch.zeros, device=device)
+        self.row = zeros(count, observations.width, dtype=dtype_of(observations.dtype))
+        self.step = zeros(count, dtype=torch.int64)
         dtype = torch.int64 if actions.discrete else torch.float32
         self.results = {
-            "action": torch.zeros(count, actions.size, dtype=dtype),
-            "sent": torch.from_numpy(np.zeros((count, *actions.shape), actions.dtype)),
-            "fault": torch.zeros((), dtype=torch.bool),
+            "action": zeros(count, actions.size, dtype=dtype),
+            "sent": zeros(count, *actions.shape, dtype=dtype_of(actions.dtype)),
+            "fault": zeros((), dtype=torch.bool),
         }
-        self._decoder = ActionDecoder(actions)
+        self._decoder = ActionDecoder(actions).to(device)
         self.act: Callable[[], object] = self._choose_uniformly
 
     @cached_property
@@ -43,14 +46,14 @@ class RandomActor:
         layout, actions, count = self.spaces.observations, self.spaces.actions, len(self.row)
         pieces = []
         if actions.counts:
-            scores = 1 + torch.rand(count, sum(actions.counts))
+            scores = 1 + torch.rand(count, sum(actions.counts), device=self.device)
             if layout.mask is not None:
-                scores = scores * (values_in(self.row, self.spaces)[:, layout.mask.columns] != 0)
+                scores = scores * (values_in(self.row, layout)[:, layout.mask.columns] != 0)
             pieces += [
                 each.argmax(-1, True) for each in scores.split_with_sizes(actions.counts, -1)
             ]
         if actions.bounded:
-            pieces.append(2 * torch.rand(count, len(actions.bounded)) - 1)
+            pieces.append(2 * torch.rand(count, len(actions.bounded), device=self.device) - 1)
         action = self.results["action"].copy_(torch.cat(pieces, -1))
         self.results["sent"].copy_(self._decoder.forward(action))
 
@@ -59,11 +62,16 @@ class Actor(RandomActor):
     """Follows an agent. Its `act` runs the parts' own code, until a record takes its place."""
 
     def __init__(
-        self, agent: Agent, explorer: Explorer, count: int, machine: Machine | None
+        self,
+        agent: Agent,
+        explorer: Explorer,
+        count: int,
+        machine: Machine | None,
+        device: str = "cpu",
     ) -> None:
-        super().__init__(agent.spaces, count, machine)
+        super().__init__(agent.spaces, count, machine, device)
         self.agent, self.explorer, self.memory = agent, explorer, agent.blank_memory(count)
-        self.results["output"] = blank_rollout(agent, (count,)).policy_output
+        self.results["output"] = blank_rollout(agent, (count,)).policy_output.to(device)
         self.act = self.act_eagerly
 
     @property
@@ -82,14 +90,6 @@ class Actor(RandomActor):
         with inference_mode(True):
             for name, result in self.decide(self.row.to(device), self.step.to(device)).items():
                 self.results[name].copy_(result)
-
-
-def values_in(rows: Tensor, spaces: Spaces) -> Tensor:
-    """Like `ObservationLayout.values`, of a tensor."""
-    layout = spaces.observations
-    rest = rows[..., layout.values_start :]
-    dtype = torch.float64 if layout.wide else torch.float32
-    return rest.view(dtype) if layout.images and rest.numel() else rest
 
 
 def not_finite(*tensors: Tensor) -> Tensor:

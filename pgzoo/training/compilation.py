@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from pgzoo import tags
-from pgzoo.base.errors import Refused
+from pgzoo.base.errors import Refused, blame
 from pgzoo.base.seeds import own_streams
 from pgzoo.base.tensors import place
 from pgzoo.compiler.agreement import agree, check_native, outcome_of
@@ -21,6 +21,7 @@ from pgzoo.compiler.program import NotCompilable, Program
 from pgzoo.compiler.python_state import state_of
 from pgzoo.compiler.recorder import Step
 from pgzoo.compiler.steps import RecordedStep
+from pgzoo.envs.tensor_batch import TensorBatch
 from pgzoo.learning.assembly import Assembly
 from pgzoo.learning.learner import Learner
 from pgzoo.learning.synthetic_batches import (
@@ -34,7 +35,8 @@ from pgzoo.learning.synthetic_batches import (
 from pgzoo.parts.batches import Rollout, Transitions
 from pgzoo.parts.kinds import Explorer, Feed
 from pgzoo.planning.plan import Plan
-from pgzoo.training.actor import Actor
+from pgzoo.training.actor import Actor, RandomActor
+from pgzoo.training.env_batches import episode_cap, is_tensor_code, make_batch
 
 # Samples × weights. A larger update is all arithmetic, and a trace would only cost memory.
 _LARGEST_TRACED_UPDATE = 2**32
@@ -60,6 +62,7 @@ class FastSteps:
     def __init__(self) -> None:
         self.act: Record | None = None
         self.begin: Record | None = None
+        self.env: Record | None = None
         self.updates: list[Record] = []
         """One for each of the updater's phases."""
         self.notices: list[str] = []
@@ -81,10 +84,26 @@ class FastSteps:
                 raise Refused(f"Cannot compile: {reason}. Use --compile auto.") from reason
             if wish == "auto":
                 self.notices.append(f"Running eagerly: {reason}.")
-        problems = [record.problem for record in (self.act, *self.updates) if record]
+        if is_tensor_code(plan):
+            self._try_environment(plan)
+        problems = [record.problem for record in (self.act, self.env, *self.updates) if record]
         if plan.is_native and isinstance(obstacle := this_machine(), str):
             problems = [obstacle]
         self.notices += [f"Running traced, which is slower: {p}." for p in problems if p][:1]
+
+    def _try_environment(self, plan: Plan) -> None:
+        envs = make_batch(plan, range(plan.options["envs"]), episode_cap(plan))
+        assert isinstance(envs, TensorBatch)
+        with blame(Refused, f"The environment '{plan.env.name}' failed on a trial step"):
+            envs.reset(range(envs.count))
+            envs.advance(*_trial_actions(envs))
+        try:
+            if plan.options["trace"]:
+                self.env = record_stepping(envs, machine_if(plan.is_native))
+        except NotCompilable as reason:
+            if plan.options["compile"] == "on":
+                raise Refused(f"Cannot compile: {reason}. Use --compile auto.") from reason
+            self.notices.append(f"The environment runs as Python, which is slower: {reason}.")
 
     def record(self, plan: Plan, feed: Feed) -> None:
         """Acting and the update, or neither: one in Python may change what the other reads."""
@@ -145,6 +164,19 @@ def record_acting(actor: Actor) -> Record:
 
     machine = actor.machine if agent.device == "cpu" else None
     return _record("acting", actor.decide, actor.root, arguments, machine)
+
+
+def record_stepping(envs: TensorBatch, machine: Machine | None) -> Record:
+    machine = machine if envs.device == "cpu" else None
+    step, arguments = envs.advance_with_plain_draws, partial(_trial_actions, envs)
+    return _record("its step", step, envs.root, arguments, machine)
+
+
+def _trial_actions(envs: TensorBatch) -> list[Tensor]:
+    actor = RandomActor(envs.spaces, envs.count, None, envs.device)
+    actor.row.copy_(envs.tensors.observation)
+    actor.act()
+    return [actor.results["sent"], torch.ones_like(envs.tensors.terminated)]
 
 
 def record_updates(

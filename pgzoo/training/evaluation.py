@@ -7,22 +7,25 @@ from dataclasses import dataclass
 from statistics import fmean, stdev
 
 from pgzoo import tags
-from pgzoo.base.seeds import Stream, derive_seed, own_streams
+from pgzoo.base.seeds import DerivedSeeds, Stream, derive_seed, own_streams
 from pgzoo.compiler.assumptions import Watch, may_change_at_any_step
 from pgzoo.compiler.native.machine import machine_if
 from pgzoo.compiler.program import NotCompilable
 from pgzoo.compiler.python_state import left_as_found, state_of
+from pgzoo.envs.forms import Form
+from pgzoo.envs.tensor_batch import TensorBatch
 from pgzoo.learning.agent import Agent, greedy, sampled
 from pgzoo.parts.modes import evaluating
 from pgzoo.planning.plan import Plan
 from pgzoo.training.actor import Actor
-from pgzoo.training.compilation import record_acting
+from pgzoo.training.compilation import record_acting, record_stepping
 from pgzoo.training.env_batches import make_batch
-from pgzoo.training.live_steps import recorded_acting
+from pgzoo.training.live_steps import recorded_acting, recorded_stepping
 from pgzoo.training.player import Player
 
 # Steps that cut episodes may take in all, for each episode that was asked for.
 _PATIENCE = 10_000
+_SIDE_BY_SIDE = 4096  # copies of a tensor environment
 _EAGER_ROWS = 400  # recording takes about as long as it saves on this many
 _FEWEST_TRAINING_EPISODES = 20
 
@@ -70,21 +73,21 @@ def score(
 ) -> Evaluation:
     """Plays fewer `episodes` if they keep reaching the cap, so that an endless task is quick."""
     seed, cap = plan.options["seed"], plan.options["episode_cap"]
-    explorer = sampled if sample else greedy
+    explorer, source = sampled if sample else greedy, plan.env
 
     def play(count: int, cap: int, most_cut: int) -> tuple[list[float], int]:
-        seeds = [derive_seed(seed, Stream.EVALUATION, index) for index in range(count)]
+        seeds = DerivedSeeds(source.fixed_count or count * source.agents, seed, Stream.EVALUATION)
         returns: list[float] = []
         cut = 0
         with (
             own_streams(derive_seed(seed, Stream.EVALUATION)),
-            closing(make_batch(plan, seeds, cap)) as envs,
+            closing(make_batch(plan, seeds, cap, scoring=True)) as envs,
             evaluating(agent),
         ):
-            actor = Actor(agent, explorer, count, machine_if(plan.is_native))
-            player = Player(envs, plan.env.name, actor)
-            for row, _ in enumerate(player.play(episodes)):
-                if row == _EAGER_ROWS and plan.options["trace"]:
+            actor = Actor(agent, explorer, envs.count, machine_if(plan.is_native))
+            player = _Scorer(envs, source.name, actor)
+            for rows in player.play(episodes):
+                if rows == _EAGER_ROWS and plan.options["trace"]:
                     _speed_up(plan, player, actor)
                 after_step()
                 for episode in player.finished[len(returns) :]:
@@ -94,7 +97,8 @@ def score(
                     break
         return returns, cut
 
-    count, patience = min(episodes, plan.options["envs"]), episodes * _PATIENCE
+    games = _SIDE_BY_SIDE if source.form == Form.TENSOR else plan.options["envs"] // source.agents
+    count, patience = min(episodes, games), episodes * _PATIENCE
     most_cut = math.ceil(patience / cap)
     if count > most_cut:
         # So many environments are played side by side only while their episodes are short.
@@ -108,8 +112,18 @@ def score(
     return Evaluation(returns, note if cut else "", cut)
 
 
+class _Scorer(Player):
+    def _most_rows(self, played: int) -> float:
+        return _EAGER_ROWS - played if played < _EAGER_ROWS else self.log.capacity
+
+
 def _speed_up(plan: Plan, player: Player, actor: Actor) -> None:
     player.speed_up()
+    if isinstance(envs := player.envs, TensorBatch):
+        with suppress(NotCompilable):
+            with left_as_found([*state_of(envs.root).values()]):
+                record = record_stepping(envs, actor.machine)
+            player.step_envs = recorded_stepping(player, envs, record)
     if not plan.provides(tags.EAGER_ONLY):
         with suppress(NotCompilable):
             with left_as_found([*state_of(actor.root).values()]):
@@ -117,4 +131,6 @@ def _speed_up(plan: Plan, player: Player, actor: Actor) -> None:
             act = recorded_acting(actor, record)
             # The environment may change a Python value that the policy reads.
             watch = Watch(filter(may_change_at_any_step, record.assumptions.places(actor.root)))
-            actor.act = lambda: actor.act_eagerly() if watch.change() else act()
+            actor.act = act
+            if watch.places:
+                actor.act = lambda: actor.act_eagerly() if watch.change() else act()

@@ -44,7 +44,8 @@ def suitable_device(plan: Plan, learner: Learner, feed: Feed) -> str:
     if device == "auto":
         samples, acts = _size_of_an_update(plan, learner, feed)
         work = samples * sum(parameter.numel() for parameter in learner.parameters())
-        wanted = work >= _TRIP_TO_UPDATE + acts * _TRIP_TO_ACT and plan.options["compile"] != "on"
+        wanted = work >= _TRIP_TO_UPDATE + acts * _TRIP_TO_ACT or plan.env.on_gpu
+        wanted &= plan.options["compile"] != "on"
         device = "cuda" if wanted and not _obstacle(plan, "cuda") else "cpu"
     elif refusal := device_refusal(plan):
         raise Refused(refusal)

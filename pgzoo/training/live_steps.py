@@ -6,16 +6,20 @@ from functools import partial
 from torch import Tensor
 
 from pgzoo.compiler.assumptions import Watch, may_change_at_any_step
+from pgzoo.compiler.listing import Listing
+from pgzoo.envs.tensor_batch import TensorBatch
 from pgzoo.learning.learner import Learner
 from pgzoo.parts.batches import Rollout, Transitions
 from pgzoo.planning.plan import Plan
 from pgzoo.training.actor import Actor
+from pgzoo.training.collector import RolloutCollector
 from pgzoo.training.compilation import (
     FastSteps,
     Record,
     machine_for,
 )
 from pgzoo.training.other_sizes import OtherSizes
+from pgzoo.training.player import Player
 
 Results = Mapping[str, Tensor]
 
@@ -25,8 +29,10 @@ def recorded_acting(actor: Actor, record: Record) -> Callable[[], object]:
         (actor.row, actor.step),
         {n: actor.results[n] for n in record.program.outputs},
     )
-    if actor.agent.device == "cpu":
-        return record.step(actor.root, actor.machine, arguments, results).run
+    if actor.agent.device == actor.device:
+        return record.step(
+            actor.root, actor.machine if actor.row.is_cpu else None, arguments, results
+        ).run
     step = record.step(actor.root, None)
 
     def through_the_device() -> None:
@@ -38,12 +44,18 @@ def recorded_acting(actor: Actor, record: Record) -> Callable[[], object]:
     return through_the_device
 
 
+def recorded_stepping(player: Player, envs: TensorBatch, record: Record) -> Callable[[], object]:
+    machine = player.actor.machine if envs.device == "cpu" else None
+    return record.step(envs.root, machine, (player.actor.results["sent"], player.is_active)).run
+
+
 class LiveSteps:
     def __init__(
-        self, plan: Plan, fast: FastSteps, learner: Learner, actor: Actor, varies: bool
+        self, plan: Plan, fast: FastSteps, learner: Learner, player: RolloutCollector, varies: bool
     ) -> None:
         """`varies` says that the feed's batches have no usual shape."""
         self.notices: list[str] = []
+        self._player, actor, envs = player, player.actor, player.envs
         self._learner, self._actor, self._on_cpu = learner, actor, learner.agent.device == "cpu"
         machine = machine_for(plan)
         self._updates = [] if varies else [r.step(learner, machine) for r in fast.updates]
@@ -52,9 +64,12 @@ class LiveSteps:
             OtherSizes(plan, learner, machine) if varies and fast.act and machine else None
         )
         self._recorded = fast.act is not None
+        self._env_watch = Watch([])
 
         read = [(r, r.assumptions.places(learner)) for r in (*fast.updates, fast.begin) if r]
         read += [(fast.act, fast.act.assumptions.places(actor.root))] if fast.act else []
+        if fast.env and isinstance(envs, TensorBatch):
+            self._follow(fast.env, envs)
         self._watch = Watch(place for _, places in read for place in places)
         often = Watch(filter(may_change_at_any_step, self._watch.places))
         self._watch_each_step = often if often.places else None
@@ -63,6 +78,11 @@ class LiveSteps:
             actor.act = partial(self._act_watchfully, act) if often.places else act
         for record, places in read:
             self._drop_records(record.assumptions.broken_in(places))
+
+    @property
+    def can_repeat(self) -> bool:
+        """Whether the records hold for as long as no callback runs."""
+        return bool(self._updates) and not self._watch_each_step
 
     def begin(self, rollout: Rollout) -> Results:
         """`learner.begin`, or the same but faster."""
@@ -86,11 +106,23 @@ class LiveSteps:
                 return step.outputs
         if self.other_sizes and (results := self.other_sizes.update(piece, batch)) is not None:
             return results
+        Listing.spoil()
         return self._learner.forward(piece)
 
     def watch(self) -> None:
         """Call this whenever callbacks have run."""
         self._drop_records(self._watch.change())
+        if changed := self._env_watch.change():
+            self._player.step_envs, self._env_watch = self._player.step_envs_in_python, Watch([])
+            self.notices.append(_changed("The environment runs as Python", changed))
+
+    def _follow(self, record: Record, envs: TensorBatch) -> None:
+        places = record.assumptions.places(envs.root)
+        if changed := record.assumptions.broken_in(places):
+            self.notices.append(_changed("The environment runs as Python", changed))
+        else:
+            self._player.step_envs = recorded_stepping(self._player, envs, record)
+            self._env_watch = Watch(places)
 
     def _act_watchfully(self, act: Callable[[], object]) -> None:
         if self._watch_each_step:
@@ -102,7 +134,11 @@ class LiveSteps:
             self._recorded, self._updates, self._begin, self.other_sizes = False, [], None, None
             self._actor.act = self._actor.act_eagerly
             self._watch, self._watch_each_step = Watch([]), None
-            self.notices.append(
-                f"Running eagerly from here on: {changed} has changed since the steps were traced. "
-                "To stay fast, keep it in a tensor and change that in place."
-            )
+            self.notices.append(_changed("Running eagerly", changed))
+
+
+def _changed(consequence: str, place: str) -> str:
+    return (
+        f"{consequence} from here on: {place} has changed since the steps were traced. "
+        "To stay fast, keep it in a tensor and change that in place."
+    )

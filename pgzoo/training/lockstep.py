@@ -10,8 +10,8 @@ from torch import Tensor
 from pgzoo.parallel.pooling import pooling
 from pgzoo.parallel.ranks import Ranks
 from pgzoo.parts.batches import Transitions
+from pgzoo.training.episode_log import Episode
 from pgzoo.training.job import Job
-from pgzoo.training.player import Episode
 from pgzoo.training.trainer import Report, Trainer
 
 

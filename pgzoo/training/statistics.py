@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pgzoo.base.tensors import quick_view
 from pgzoo.envs.batch import EnvBatch
 from pgzoo.learning.learner import Learner
 from pgzoo.learning.reward_scaler import SURPRISE
@@ -14,6 +15,7 @@ from pgzoo.parts.leaves import Array
 from pgzoo.planning.plan import Plan
 
 _MOST_STEPS, _MOST_VALUES = 4000, 2**22  # in a block
+_LARGEST_SAMPLE = 2**15  # observations, about, that are taken from one rollout
 _TENSORS = ("discounted", "squares", "largest", "second")
 
 
@@ -23,10 +25,10 @@ class ScalingStatistics:
     def __init__(self, plan: Plan, learner: Learner, envs: EnvBatch) -> None:
         self._encoder, self._blank = learner.agent.encoder, envs.observation[:0]
         self._scaler = learner.reward_scaler if plan.options["scale_rewards"] else None
-        self._gamma = torch.tensor(plan.options["gamma"], dtype=torch.float64)
+        self._gamma = torch.tensor(plan.options["gamma"], dtype=torch.float64, device=envs.device)
         # A minibatch updater's first rollout is too long to lose to observations that are all 0.
         self._merges_first_rollout = learner.in_minibatches
-        self._wants_rows = self._encoder.wants_rows
+        self.wants_rows = self._encoder.wants_rows
         self.exchange: Any = None
         """Set on a rank, whose scaling follows what all the ranks have seen."""
         self.joint_steps = 0
@@ -39,9 +41,10 @@ class ScalingStatistics:
         self._largest_block = min(_MOST_STEPS, _MOST_VALUES // self._blank.shape[1])
         # For each environment: its discounted return and the sum of that's squares, and the sizes
         # of its two largest rewards.
-        self._of_envs = torch.zeros(len(_TENSORS), envs.count, dtype=torch.float64)
-        self._credible = torch.zeros((), dtype=torch.float64)
-        self._credible.fill_(learner.reward_scaler.credible)
+        self._of_envs = torch.zeros(
+            len(_TENSORS), envs.count, dtype=torch.float64, device=envs.device
+        )
+        self._credible = self._of_envs.new_tensor(learner.reward_scaler.credible)
 
     def follow(self, reward: Tensor, ended: Tensor) -> None:
         """Tensor code for each step."""
@@ -58,44 +61,50 @@ class ScalingStatistics:
         squares.add_(discounted * discounted)
         discounted.masked_fill_(ended, 0)
 
-    def add(self, observations: Array, steps: int) -> None:
-        """After each rollout."""
+    @property
+    def steps_before_merging(self) -> int:
+        largest = min(self._largest_block, self._merged_at // 4)
+        return 0 if self.is_due else self._merged_at + largest - self.joint_steps
+
+    def add(self, observations: Any, steps: int) -> None:
+        """After each rollout, with a `quick_view` of its observations."""
         self.joint_steps += steps if self.exchange is None else int(self._joint([steps]).sum())
-        if self._wants_rows:
-            self._unseen.append(observations.copy())
+        if self.wants_rows:
+            rows = observations.reshape(-1, self._blank.shape[1])
+            rows = rows[:: len(rows) // _LARGEST_SAMPLE | 1]
+            self._unseen.append(rows.numpy(force=True) if isinstance(rows, Tensor) else rows.copy())
         block = self.joint_steps - self._merged_at
         if block > self._largest_block or 4 * block > self._merged_at:
             self._merge_rewards(block)
             first, self._merged_at = not self._merged_at, self.joint_steps
-            self.is_due = self._wants_rows and self.joint_steps >= self._encoder.fewest_rows
+            self.is_due = self.wants_rows and self.joint_steps >= self._encoder.fewest_rows
             if first and self.is_due and self._merges_first_rollout:
                 self.merge_observations()
 
     def merge_observations(self) -> None:
         self._encoder.observe(self._rows(), self.exchange)
-        self._unseen, self.is_due, self._wants_rows = [], False, self._encoder.wants_rows
+        self._unseen, self.is_due, self.wants_rows = [], False, self._encoder.wants_rows
 
     def state_dict(self) -> dict[str, Any]:
         own = {"merged_at": self._merged_at, "is_due": self.is_due, "unseen": self._rows()}
-        return own | dict(zip(_TENSORS, self._of_envs.numpy(), strict=True))
+        return own | dict(zip(_TENSORS, self._of_envs.numpy(force=True), strict=True))
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.joint_steps = int(self._joint([state["steps"]]).sum())
         self._merged_at, self.is_due = state["merged_at"], state["is_due"]
         self._unseen = [state["unseen"]]
-        self._of_envs.numpy()[:] = [state[name] for name in _TENSORS]
+        self._of_envs.copy_(torch.from_numpy(np.array([state[name] for name in _TENSORS])))
 
     def _rows(self) -> Array:
-        width = self._blank.shape[1]
-        return np.concatenate([self._blank, *(each.reshape(-1, width) for each in self._unseen)])
+        return np.concatenate([self._blank, *self._unseen])
 
     def _merge_rewards(self, steps: int) -> None:
         if self._scaler is not None:
-            _, squares, largest, second = self._of_envs.numpy()
+            _, squares, largest, second = self._of_envs.numpy(force=True)
             found = self._joint([squares.sum(), second.max(), largest.max()]).T
             self._scaler.observe(found[0].sum(), steps, found[1].max(), found[2].max())
             self._credible.fill_(self._scaler.credible)
-            squares[:] = 0
+            quick_view(self._of_envs)[1] = 0
 
     def _joint(self, numbers: Sequence[float]) -> Array:
         """Each rank's, `[ranks, N]`."""

@@ -12,24 +12,30 @@ from torch import Tensor, nn
 
 from pgzoo import tags
 from pgzoo.base.errors import PgzooError, RunFailed, blame, describe
-from pgzoo.base.seeds import GlobalGenerators, Stream, derive_seed, own_streams
+from pgzoo.base.seeds import DerivedSeeds, GlobalGenerators, Stream, derive_seed, own_streams
 from pgzoo.base.tensors import default_device, one_number
+from pgzoo.compiler.listing import Listing
 from pgzoo.compiler.native.machine import machine_if
+from pgzoo.compiler.steps import repeated
 from pgzoo.learning.assembly import Assembly
 from pgzoo.learning.learner import Learner
 from pgzoo.learning.minibatches import Minibatches
 from pgzoo.parts.batches import Rollout, Transitions
-from pgzoo.parts.kinds import Feed, MinibatchUpdater, Schedule
+from pgzoo.parts.kinds import Feed, MinibatchUpdater
 from pgzoo.planning.mix import LR_SCHEDULE
 from pgzoo.training.actor import Actor
 from pgzoo.training.collector import RolloutCollector
 from pgzoo.training.compilation import explorer_of
-from pgzoo.training.env_batches import make_batch
+from pgzoo.training.cycle import Annealed, Cycle, Iteration
+from pgzoo.training.env_batches import env_device, episode_cap, make_batch
+from pgzoo.training.episode_log import Episode
 from pgzoo.training.job import Job
 from pgzoo.training.live_steps import LiveSteps, Results
-from pgzoo.training.player import Episode
 
 _USUAL_EPISODE = 512  # steps
+_SETTLED_AFTER = 24  # iterations of a cycle, by which all their steps have been built
+_LONGEST_CYCLE = 16  # iterations
+_SLOWEST_REPEATED = 0.002  # seconds for an iteration. Beside more, its Python is nothing.
 
 
 @dataclass
@@ -55,33 +61,40 @@ class Trainer:
         self.explorer = explorer_of(plan, learner)
         machine, shape = machine_if(plan.is_native), self.feed.shape
 
-        seeds = [
-            derive_seed(options["seed"], Stream.ENVS, worker, i) for i in range(options["envs"])
-        ]
-        cap = options["episode_cap"] if plan.provides(tags.WHOLE_EPISODES) else None
+        seeds = DerivedSeeds(options["envs"], options["seed"], Stream.ENVS, worker)
         self._budget: int = (options["steps"] + workers - 1 - worker) // workers
-        self._actor = actor = Actor(learner.agent, self.explorer, options["envs"], machine)
-        self._steps = LiveSteps(plan, job.fast, learner, actor, varies=shape is None)
-        self.envs = make_batch(plan, seeds, cap)
+        self._actor = actor = Actor(
+            learner.agent, self.explorer, options["envs"], machine, env_device(plan)
+        )
+        self.envs = make_batch(plan, seeds, episode_cap(plan))
         length = _USUAL_EPISODE if shape is None else shape[0] if len(shape) > 1 else 1
         try:
             self.collector = RolloutCollector(plan, learner, self.envs, actor, self._budget, length)
+            self._steps = LiveSteps(plan, job.fast, learner, self.collector, varies=shape is None)
         except BaseException:
             self.close()
             raise
-        self.updates = 0
+        self.updates, self._notice = 0, ""
         self.alive.add(self)
         self._norms = [one_number(norm) for norm in learner.grad_norms]
         self._statistics = self.collector.statistics
         self._annealed = _annealed(learner)
-        self._usual_size = 0.0
+        self._schedules = [each._replace(now=one_number(each.now)) for each in self._annealed]
+        self._weight, self._usual_size = learner.batch_weight, 0.0
         self._minibatches = None
         if isinstance(learner.updater, MinibatchUpdater):
             self._minibatches = Minibatches(learner.updater, learner.agent.horizon, machine)
-        self._catch_up = plan.provides(tags.LAG_CORRECTION)
+        lags = plan.provides(tags.LAG_CORRECTION) and plan.provides(tags.WORKER_PROCESSES)
+        self._catch_up = repeated(learner.pull, machine) if lags else None
         self._least_samples = learner.in_minibatches and math.prod(self.feed.shape or [0]) / 2
         self._updater, self._period = learner.updater, learner.updater.period
         self._latest: tuple[Transitions, Results, Results] | None = None
+        self._cycle: Cycle | None = None
+        self._listed: list[Iteration] = []
+        self._alike = 0  # iterations in a row of which the feed has promised a cycle
+        self._may_cycle = learner.agent.device == "cpu" and not (
+            learner.in_minibatches or self.envs.has_gaps or plan.provides(tags.LOCKSTEP)
+        )
 
     @property
     def done(self) -> bool:
@@ -94,9 +107,11 @@ class Trainer:
         collector = self.collector
         until, deadline = min(until, self._budget), time.monotonic() + seconds
         self._steps.watch()  # callbacks have run since the last call
+        if self._steps.notices:
+            self._cycle, self._listed = None, []
         try:
             while self._statistics.joint_steps < until:
-                self._iterate()
+                self._go_on(until, deadline, to_episode_end)
                 ended = to_episode_end and bool(collector.finished)
                 if self._halts(ended or time.monotonic() > deadline):
                     break
@@ -110,6 +125,9 @@ class Trainer:
             ) from error
         report = self.report()
         report.notices, self._steps.notices = self._steps.notices, []
+        if self.envs.notice != self._notice:
+            self._notice = self.envs.notice
+            report.notices.append(self._notice)
         return report
 
     def report(self) -> Report:
@@ -171,16 +189,45 @@ class Trainer:
     def _grad_norms(self) -> list[float]:
         return [float(norm[()]) for norm in self._norms]
 
+    def _go_on(self, until: float, deadline: float, to_episode_end: bool) -> None:
+        """One iteration, or many without their Python."""
+        length = self._may_cycle and self._steps.can_repeat and self.feed.cycle(self.envs.count)
+        if not 0 < length <= _LONGEST_CYCLE:
+            self._cycle, self._listed, self._alike = None, [], 0
+            self._iterate()
+        elif self._cycle is None:
+            self._alike += 1
+            self._iterate() if self._alike < _SETTLED_AFTER * length else self._list(length)
+        elif done := self._cycle.repeat(until, self._budget, deadline, to_episode_end):
+            steps, updates, self._latest = done
+            self.feed.skip(steps)
+            self.updates += updates
+            self._require_finite_norms()
+        else:
+            self._iterate()
+            self._cycle.position = (self._cycle.position + 1) % len(self._cycle)
+
+    def _list(self, length: int) -> None:
+        listing, before, began = Listing(), self.updates, time.perf_counter()
+        with Listing.into(listing):
+            self._iterate()
+        seconds, listed = time.perf_counter() - began, self._listed
+        listed.append(Iteration(listing.calls, seconds, self.updates - before, self._latest))
+        if not listing.is_whole or seconds > _SLOWEST_REPEATED or len(listed) > _LONGEST_CYCLE:
+            self._listed, self._alike = [], 0
+        elif not len(listed) % length and not sum(each.updates for each in listed) % self._period:
+            self._cycle = Cycle(listed, self.collector, self._annealed, self.learner.grad_norms)
+
     def _iterate(self) -> None:
         progress = self._statistics.joint_steps / self._budget
-        for place, schedule, start, end in self._annealed:
+        for place, schedule, start, end in self._schedules:
             place[()] = schedule(progress, start, end)
         self._latest = None
         for batch in self._batches():
             if self._catch_up:
-                self.learner.pull()
-            if self.learner.batch_weight is not None:
-                self._weigh(batch, self.learner.batch_weight)
+                self._catch_up()
+            if self._weight is not None:
+                self._weigh(batch, self._weight)
             if self._minibatches is None:
                 opening: Results = {}
                 results = self._learn_from(batch, batch)
@@ -215,13 +262,16 @@ class Trainer:
             vars(self._updater)["phase"] = self.updates % self._period  # a module's own is slow
         results = self._steps.update(piece, batch)
         self.updates += 1
+        self._require_finite_norms()
+        return results
+
+    def _require_finite_norms(self) -> None:
         for norm in self._norms:
             if not math.isfinite(norm[()]):
                 raise RunFailed(
                     f"The {self.plan.parts['updater']} got a NaN or infinite gradient in update "
                     f"{self.updates:,}, at step {self.collector.steps:,}. Try a lower --lr."
                 )
-        return results
 
     # Ranks do each of these together.
 
@@ -241,9 +291,9 @@ class Trainer:
         return pieces
 
 
-def _annealed(learner: Learner) -> list[tuple[Any, Schedule, float, float]]:
+def _annealed(learner: Learner) -> list[Annealed]:
     """Where each scheduled number lies, with its schedule, its start and its end."""
     parts, annealing = learner.parts, learner.parts["annealing"]
     found = [(now, parts["schedule"], *annealing.ends[n]) for n, now in annealing.values().items()]
     found += [(learner.schedule, parts[LR_SCHEDULE], 1.0, 0.0)] if LR_SCHEDULE in parts else []
-    return [(one_number(now), schedule, start, end) for now, schedule, start, end in found]
+    return [Annealed(*each) for each in found]

@@ -1,7 +1,7 @@
 """The algorithms. Their options are defaults for environments that nobody has tuned for."""
 
 from pgzoo import Recipe, hookimpl
-from pgzoo_plugins import references
+from pgzoo_plugins import more_envs, references
 
 _MONTE_CARLO = {"feed": "episodes", "advantage": "reward-to-go", "updater": "pg"}
 _MONTE_CARLO_OPTIONS = {"steps": 500_000, "envs": 8, "lr": 2e-3, "critic_lr": 1e-2}
@@ -28,6 +28,7 @@ def pgzoo_recipes() -> list[Recipe]:
             "Monte Carlo policy gradient",
             {**_MONTE_CARLO, "baseline": "none"},
             options=_MONTE_CARLO_OPTIONS,
+            for_more_envs=more_envs.with_one_update_each,
             reference=references.REINFORCE,
         ),
         Recipe(
@@ -35,6 +36,7 @@ def pgzoo_recipes() -> list[Recipe]:
             "REINFORCE, less a learned value",
             {**_MONTE_CARLO, "baseline": "value"},
             options=_MONTE_CARLO_OPTIONS,
+            for_more_envs=more_envs.with_one_update_each,
             reference=references.TEXTBOOK,
         ),
         Recipe(
@@ -42,6 +44,7 @@ def pgzoo_recipes() -> list[Recipe]:
             "An update after every step, from the TD error",
             {**_SEGMENTS, "advantage": "td"},
             options={"steps": 300_000, "envs": 32, "rollout_steps": 1, "lr": 5e-4, "gamma": 0.98},
+            for_more_envs=more_envs.with_one_update_each,
             reference=references.TEXTBOOK,
         ),
         Recipe(
@@ -49,6 +52,7 @@ def pgzoo_recipes() -> list[Recipe]:
             "Advantage actor-critic on short segments",
             _SEGMENTS,
             options=_SEGMENT_OPTIONS,
+            for_more_envs=more_envs.with_one_update_each,
             reference=references.A3C,
         ),
         Recipe(
@@ -56,6 +60,7 @@ def pgzoo_recipes() -> list[Recipe]:
             "A2C in worker processes that share weights without locks",
             {**_SEGMENTS, "runner": "async"},
             options=_SEGMENT_OPTIONS,
+            for_more_envs=more_envs.with_one_update_each,
             reference=references.A3C,
         ),
         Recipe(
@@ -63,6 +68,7 @@ def pgzoo_recipes() -> list[Recipe]:
             "Stochastic policy gradient for continuous actions, with no critic",
             {**_MONTE_CARLO, "policy": "gaussian", "baseline": "mean"},
             options={**_MONTE_CARLO_OPTIONS, "min_scale": 0.2},
+            for_more_envs=more_envs.with_one_update_each,
             reference=references.REINFORCE,
         ),
         Recipe(
@@ -70,6 +76,7 @@ def pgzoo_recipes() -> list[Recipe]:
             "Deep deterministic policy gradient, from replay",
             {**_DPG, "explorer": "ou-noise"},
             options={"steps": 30_000},
+            for_more_envs=more_envs.from_replay,
             reference=references.DDPG,
         ),
         Recipe(
@@ -77,6 +84,7 @@ def pgzoo_recipes() -> list[Recipe]:
             "Proximal policy optimisation",
             {**_IN_EPOCHS, "updater": "ppo"},
             options={**_EPOCH_OPTIONS, "rollout_steps": 128, "lr": 7e-4},
+            for_more_envs=more_envs.in_epochs,
             reference=references.PPO,
         ),
         Recipe(
@@ -84,6 +92,7 @@ def pgzoo_recipes() -> list[Recipe]:
             "Trust-region policy optimisation, or the natural policy gradient",
             {**_IN_EPOCHS, "updater": "trpo"},
             options={**_EPOCH_OPTIONS, "rollout_steps": 128},
+            for_more_envs=more_envs.in_epochs,
             reference=references.TRPO,
         ),
         Recipe(
@@ -91,6 +100,7 @@ def pgzoo_recipes() -> list[Recipe]:
             "A3C that corrects for what other workers learned meanwhile",
             {**_SEGMENTS, "advantage": "vtrace", "runner": "async"},
             options=_SEGMENT_OPTIONS,
+            for_more_envs=more_envs.with_one_update_each,
             reference=references.IMPALA,
         ),
         Recipe(
@@ -98,6 +108,7 @@ def pgzoo_recipes() -> list[Recipe]:
             "DDPG with twin critics, a smoothed target and a delayed policy",
             {**_DPG, "explorer": "gaussian-noise"},
             options={"steps": 30_000, "critics": 2, "policy_delay": 2, "target_noise": 0.2},
+            for_more_envs=more_envs.from_replay,
             reference=references.TD3,
         ),
         Recipe(
@@ -110,6 +121,7 @@ def pgzoo_recipes() -> list[Recipe]:
                 "target-sync": "soft",
             },
             options={"steps": 30_000, "hidden": (128, 128), "critic_lr": 1e-3},
+            for_more_envs=more_envs.from_replay,
             reference=references.SAC,
         ),
         Recipe(
@@ -123,6 +135,7 @@ def pgzoo_recipes() -> list[Recipe]:
                 "target-sync": "hard",
             },
             options={"envs": 4, "updates_per_step": 0.25},
+            for_more_envs=more_envs.from_replay,
             reference=references.DQN,
         ),
     ]

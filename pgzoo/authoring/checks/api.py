@@ -92,4 +92,4 @@ def check_env(
     source = EnvSource.parse(env, [env_args or {}], wrappers).resolved(registry.parts("env-family"))
     with own_streams(0):
         subject = environments.EnvUnderTest(source, registry)
-        return Checked(source.name, run_checks(subject, environments.CHECKS))
+        return Checked(source.name, run_checks(subject, environments.checks_for(subject)))

@@ -24,7 +24,8 @@ readme = "README.md"
 requires-python = ">=3.11"
 # pgzoo is not listed: it is not on PyPI, and pip would fetch whatever has its name there.
 dependencies = []
-
+"""
+_ENTRY_POINT = """
 [project.entry-points.pgzoo]
 {name} = "{package}"
 """
@@ -37,7 +38,7 @@ Where pgzoo is installed, from this folder:
 
 ```bash
 pip install -e .
-pgzoo check {kind}:{name}
+pgzoo check {subject}
 {command}
 pip install pytest && pytest
 ```
@@ -47,7 +48,7 @@ import pgzoo
 
 
 def test_it_conforms():
-    checked = pgzoo.check("{kind}:{name}", compile=False)
+    checked = pgzoo.{check}
     assert checked.passed, checked
 """
 _PART = '''\
@@ -98,25 +99,31 @@ class Written(NamedTuple):
 
 
 def write_plugin(folder: Path, kind: str, name: str | None) -> Written:
-    kind = match_kind(kind, {each: ALL_KINDS[each] for each in (*DECLARATIONS, "algorithm")})
+    kinds = {each: ALL_KINDS[each] for each in (*DECLARATIONS, "algorithm")}
+    kind = match_kind(kind, kinds | {"environment": "environments"})
     name = dashed(name or dashed(folder.resolve().name).removeprefix("pgzoo-"))
     if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name) or len(name) > 60:
         raise Refused(f"'{name}' cannot name a plugin. Give a --name of letters, digits and '-'.")
-    if taken := [entry for entry in Registry().entries(kind) if entry.name == name]:
+    entries = Registry().entries(kind) if kind in kinds else []
+    if taken := [entry for entry in entries if entry.name == name]:
         raise Refused(
             f"The plugin '{taken[0].plugin}' has the {kind} '{name}'. Give another --name."
         )
     package = f"pgzoo_{keyword(name)}"
     if package == "pgzoo_plugins":
         raise Refused("pgzoo's own parts are in the package pgzoo_plugins. Give another --name.")
-    chosen = (
-        f"--algo {name}"
-        if kind == "algorithm"
-        else f"--algo {DECLARATIONS[kind].algo} --{kind} {name}"
-    )
+    subject, check = f"{kind}:{name}", f'check("{kind}:{name}", compile=False)'
+    if kind == "environment":
+        subject, check = f"--env {package}.part:Puck", f'check_env("{package}.part:Puck")'
+        chosen = f"--algo ppo {subject}"
+    elif kind == "algorithm":
+        chosen = f"--algo {name}"
+    else:
+        chosen = f"--algo {DECLARATIONS[kind].algo} --{kind} {name}"
     words = {"name": name, "kind": kind, "package": package, "command": f"pgzoo run {chosen}"}
+    words |= {"subject": subject, "check": check}
     contents = {
-        "pyproject.toml": _PYPROJECT.format(**words),
+        "pyproject.toml": (_PYPROJECT + _ENTRY_POINT * (kind != "environment")).format(**words),
         "README.md": _README.format(**words),
         **{f"{package}/{file}": text for file, text in _package(words).items()},
         f"tests/test_{keyword(name)}.py": _TEST.format(**words),
@@ -129,13 +136,16 @@ def write_plugin(folder: Path, kind: str, name: str | None) -> Written:
             (folder / file).write_text(text, encoding="utf-8")
     except OSError as error:
         raise Refused(f"Cannot write '{error.filename}': {error.strerror}.") from error
-    return Written(list(contents), f"{kind}:{name}", words["command"])
+    return Written(list(contents), subject, words["command"])
 
 
 def _package(words: dict[str, str]) -> dict[str, str]:
     kind = words["kind"]
     if kind == "algorithm":
         return {"__init__.py": _RECIPE.format(**words), "presets.toml": _PRESETS.format(**words)}
+    template = (files(__name__) / "templates" / f"{keyword(kind)}.py").read_text(encoding="utf-8")
+    if kind == "environment":
+        return {"__init__.py": "", "part.py": template}
     declared = DECLARATIONS[kind]
     declaration = _PART.format(
         **words,
@@ -146,5 +156,4 @@ def _package(words: dict[str, str]) -> dict[str, str]:
         options="".join(f"\n{' ' * 16}Option({each})," for each in declared.option.split(";")),
         more="".join(f"\n{' ' * 12}{each.strip()}," for each in declared.tags.split(";") if each),
     )
-    template = files(__name__) / "templates" / f"{keyword(kind)}.py"
-    return {"__init__.py": declaration, "part.py": template.read_text(encoding="utf-8")}
+    return {"__init__.py": declaration, "part.py": template}

@@ -15,6 +15,7 @@ from torch import Tensor
 from pgzoo.base.seeds import NATIVE_GENERATOR
 from pgzoo.compiler.binding import Bound, Work, is_random, reuse_memory
 from pgzoo.compiler.kernels import torch_kernel
+from pgzoo.compiler.listing import Listing
 from pgzoo.compiler.native import rules  # noqa: F401 (it fills the table)
 from pgzoo.compiler.native.draws import lower_draws
 from pgzoo.compiler.native.emission import emit_map, emit_reduction
@@ -62,11 +63,13 @@ class Segment:
         table = [
             n for each in self.entries for n in (each.address, len(each.arguments), *each.arguments)
         ]
-        self._table = (ctypes.c_uint64 * (len(table) + 1))(*table)
-        self.address = ctypes.addressof(self._table)
+        self.table = (ctypes.c_uint64 * (len(table) + 1))(*table)
+        self.address = ctypes.addressof(self.table)
         self._run, self._pointer = machine.run, ctypes.c_void_p(self.address)
 
     def run(self) -> None:
+        if Listing.open:
+            Listing.open.calls.append(self.run)
         if fault := self._run(self._pointer):
             if fault == RAISED:
                 raise self._errors.pop()

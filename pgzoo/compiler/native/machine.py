@@ -34,6 +34,40 @@ end:
   ret i32 %result
 }
 
+; A kernel whose operands are a count of turns, the first turn's table, a word for the turns taken,
+; the address of a flag that ends it, a count of tables, and their addresses.
+define i32 @repeat(ptr %operands) nounwind {
+entry:
+  %turns = load i64, ptr %operands
+  %first.at = getelementptr i64, ptr %operands, i64 1
+  %first = load i64, ptr %first.at
+  %taken.at = getelementptr i64, ptr %operands, i64 2
+  %halt.at.at = getelementptr i64, ptr %operands, i64 3
+  %halt.at = load ptr, ptr %halt.at.at
+  %count.at = getelementptr i64, ptr %operands, i64 4
+  %count = load i64, ptr %count.at
+  %tables = getelementptr i64, ptr %operands, i64 5
+  br label %next
+next:
+  %turn = phi i64 [0, %entry], [%taken, %next]
+  %position = add i64 %first, %turn
+  %which = urem i64 %position, %count
+  %table.at = getelementptr i64, ptr %tables, i64 %which
+  %table = load ptr, ptr %table.at
+  %fault = call i32 @run(ptr %table)
+  %taken = add i64 %turn, 1
+  %halt = load i8, ptr %halt.at
+  %halt.wide = zext i8 %halt to i32
+  %reason = or i32 %fault, %halt.wide
+  %fine = icmp eq i32 %reason, 0
+  %more = icmp ult i64 %taken, %turns
+  %again = and i1 %fine, %more
+  br i1 %again, label %next, label %end
+end:
+  store i64 %taken, ptr %taken.at
+  ret i32 %fault
+}
+
 ; A kernel whose operands are OpenMP's entry, the address of a thread count, two words of scratch,
 ; a count of tables, and their addresses. Each thread takes the next table that is left.
 define i32 @fork(ptr %operands) nounwind {
@@ -94,6 +128,7 @@ class Machine:
         self._engine.finalize_object()
         signature = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p)
         self.run = signature(self._engine.get_function_address("run"))
+        self.repeat: int = self._engine.get_function_address("repeat")
         self.fork: int = self._engine.get_function_address("fork")
         self.compiled: dict[str, int] = {}
         self._lock = threading.Lock()

@@ -24,7 +24,7 @@ STALL_TIMEOUT = Option(
 _ALL_CORES = 2**20
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Task:
     packed_plan: bytes
     needs: Needs

@@ -37,9 +37,9 @@ class FrozenPolicy:
         self.truncated = False
         self._learner = learner
         self._batches_at_once = -(-_EPISODES_AT_ONCE // self.episodes)
-        count = max(options["envs"], _EPISODES_AT_ONCE)
+        count = plan.env.fixed_count or max(options["envs"], _EPISODES_AT_ONCE * plan.env.agents)
         seeds = [derive_seed(options["seed"], Stream.EVALUATION, i) for i in range(count)]
-        self._envs = make_batch(plan, seeds, options["episode_cap"])
+        self._envs = make_batch(plan, seeds, options["episode_cap"], scoring=True)
         actor = Actor(learner.agent, explorer_of(plan, learner), count, machine_if(plan.is_native))
 
         def collector(owner: Learner) -> RolloutCollector:

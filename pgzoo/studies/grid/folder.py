@@ -15,6 +15,7 @@ from pgzoo.run_folder.manifest import read_manifest, require_format
 from pgzoo.run_folder.migrations import FORMER_DEFAULTS
 from pgzoo.run_folder.provenance import OBJECTS
 from pgzoo.studies.grid.cells import Cell, Grid, Skipped
+from pgzoo.studies.grid.design import Design
 from pgzoo.studies.grid.identity import comparable, fingerprint
 from pgzoo.studies.grid.labels import printable, slug
 
@@ -49,10 +50,13 @@ class StudyFolder:
             with blame(Refused, f"'{self.path / INDEX}' is damaged"):
                 self._read()
 
-    @property
-    def former_defaults(self) -> Settings:
-        """A study of format 1 keeps them, so that its command carries it on."""
-        return FORMER_DEFAULTS if any(entry.format == 1 for entry in self.entries) else {}
+    def grid_of(self, design: Design) -> Grid | None:
+        """A study of format 1 keeps the defaults that it had, so that its command carries it on."""
+        if not (old := [entry for entry in self.entries if entry.format == 1]):
+            return None
+        grid = Grid(design.with_defaults(FORMER_DEFAULTS))
+        grid.cells = [next(_as_stored(cell, old), cell) for cell in grid.cells]
+        return grid
 
     def entry_for(self, cell: Cell, seeds: Sequence[int]) -> Entry:
         """A cell keeps its folder even if another grid gives it another label."""
@@ -173,3 +177,13 @@ def create(path: Path) -> None:
         path.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise Refused(f"Cannot create '{path}': {error.strerror}.") from error
+
+
+def _as_stored(cell: Cell, entries: Sequence[Entry]) -> Iterator[Cell]:
+    """The cell with an entry's values for what it derived, wherever that makes the two equal."""
+    for entry in entries:
+        stored = {name: entry.settings[name] for name in cell.plan.derived & entry.settings.keys()}
+        plan = cell.plan.with_options(**stored)
+        plan = plan if plan.options["native_envs"] else replace(plan, native_env=None)
+        if comparable((then := replace(cell, plan=plan)).settings) == comparable(entry.settings):
+            yield then

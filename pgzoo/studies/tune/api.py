@@ -21,6 +21,7 @@ from pgzoo.display.text import Printable, table
 from pgzoo.planning.planner import make_plan
 from pgzoo.run_folder.files import replace_text
 from pgzoo.run_folder.manifest import config_text
+from pgzoo.run_folder.migrations import FORMER_DEFAULTS
 from pgzoo.studies.compare import CORES, SEEDS, Comparison
 from pgzoo.studies.execution.backend import Backend
 from pgzoo.studies.execution.progress import metering
@@ -109,9 +110,10 @@ def tune(
     )
     study = StudyFolder(default_path("tune", plan.algo, plan.env.name) if out is None else out)
     study.require_usable()
-    if former := study.former_defaults:
-        design = design.with_defaults(former)
-        (cell,) = Grid(design).cells
+    if former := study.grid_of(design):
+        (cell,) = former.cells
+        derived = {name: cell.plan.options[name] for name in cell.plan.derived}
+        design, plan = design.with_defaults(FORMER_DEFAULTS | derived), cell.plan
 
     backend.prepare()
     from pgzoo.studies.tune.search import Search, describe_trial

@@ -30,6 +30,9 @@ class PrioritisedReplay(Replay):
         self.largest, self.ranked = 1.0, 0
         self.picks = np.zeros(batch_size, np.int64)
 
+    def cycle(self, envs: int) -> int:
+        return 0
+
     def sample(self, progress: float) -> Replayed:
         ring, size = self.ring, len(self.picks)
         self.tree.set(np.arange(self.ranked, ring.stored) % ring.capacity, self.largest)

@@ -23,6 +23,14 @@ class Replay(Feed):
             self.updates_due -= 1
             yield self.sample(collector.steps / collector.budget)
 
+    def cycle(self, envs: int) -> int:
+        _, calls = float(envs * self.updates_per_step).as_integer_ratio()
+        return calls if self.ring.stored >= self.warmup_steps else 0
+
+    def skip(self, steps: int) -> None:
+        self.ring.stored += steps
+        self.updates_due = (self.updates_due + steps * self.updates_per_step) % 1
+
     def sample(self, progress: float) -> Replayed:
         return self.ring.sample()
 

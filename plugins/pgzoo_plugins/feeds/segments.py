@@ -11,3 +11,6 @@ class Segments(Feed):
 
     def batches(self, collector: Collector) -> Iterator[Rollout]:
         yield collector.segment(self.length)
+
+    def cycle(self, envs: int) -> int:
+        return 1

@@ -1,67 +1,42 @@
-from collections.abc import Sequence
-from typing import Any, cast
+import math
 
-import gymnasium as gym
 import numpy as np
-from numpy.typing import NDArray
+import torch
+from gymnasium.spaces import Box, Discrete
+from torch import Tensor
 
-from pgzoo import EnvBatch, Spaces
+from pgzoo import TensorEnv
 
-
-class CartPoleBatch(EnvBatch):
-    """Gymnasium's vector CartPole spends a step on each reset, which would be a false transition.
-
-    So carts are reset here, in the step that ends their episode.
-    """
-
-    def __init__(self, spaces: Spaces, seeds: Sequence[int]) -> None:
-        super().__init__(spaces, len(seeds))
-        self.carts = cast(Any, gym.make_vec("CartPole-v1", len(seeds), "vector_entry_point"))
-        self.carts.reset(seed=seeds[0])
-        self.carts.action_space = _Trusting()
-
-    def reset(self, indices: Sequence[int]) -> None:
-        for index in indices:
-            self._start(index, self.carts.np_random)
-
-    def reset_with(self, seeds: Sequence[int]) -> None:
-        for index, seed in enumerate(seeds):
-            self._start(index, np.random.default_rng(seed))
-
-    def _start(self, index: int, generator: np.random.Generator) -> None:
-        carts = self.carts
-        start = generator.uniform(carts.low, carts.high, 4)
-        carts.state[:, index] = self.observation[index] = start
-        carts.steps[index], carts.prev_done[index] = 0, False
-
-    def step(self, actions: NDArray[Any], active: Sequence[int]) -> list[int]:
-        carts, before = self.carts, self.carts.state
-        observation, self.reward[:], self.terminated[:], self.truncated[:], _ = carts.step(actions)
-        self.next_observation[:] = observation
-        if len(active) < self.count:
-            idle = np.ones(self.count, bool)
-            idle[active] = False
-            np.copyto(carts.state, before, where=idle)
-            carts.steps -= idle
-            carts.prev_done[idle] = self.reward[idle] = 0
-        self.observation[:] = carts.state.T
-        ended: list[int] = carts.prev_done.nonzero()[0].tolist()
-        self.reset(ended)
-        return ended
-
-    def state_dict(self) -> dict[str, Any]:
-        generator = self.carts.np_random.bit_generator.state
-        return {"state": self.carts.state, "steps": self.carts.steps, "generator": generator}
-
-    def load_state_dict(self, state: dict[str, Any]) -> list[int]:
-        self.carts.state[:], self.carts.steps[:] = state["state"], state["steps"]
-        self.carts.np_random.bit_generator.state = state["generator"]
-        self.observation[:] = self.carts.state.T
-        return []
+GRAVITY, PUSH, TIME_STEP = 9.8, 10.0, 0.02
+POLE_MASS, ALL_MASS, HALF_POLE = 0.1, 1.1, 0.5
+TRACK, TILT = 2.4, math.radians(12)
+_BOUNDS = np.array([2 * TRACK, np.inf, 2 * TILT, np.inf], np.float32)
 
 
-class _Trusting:
-    """The agent's actions are always in the space, and checking them takes a fifth of a step."""
+class CartPole(TensorEnv):
+    """Barto, Sutton and Anderson (1983) without friction, by Euler's method. State: x, ẋ, θ, θ̇."""
 
-    def contains(self, actions: object) -> bool:
-        return True
+    observation_space = Box(-_BOUNDS, _BOUNDS)
+    action_space = Discrete(2)
+    max_episode_steps = 500
+
+    def __init__(self, sutton_barto_reward: bool = False) -> None:
+        self.punishes_the_fall = sutton_barto_reward
+
+    def initial(self, count: int) -> Tensor:
+        return torch.rand(count, 4) / 10 - 0.05
+
+    def observe(self, state: Tensor) -> Tensor:
+        return state
+
+    def step(self, state: Tensor, action: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        x, speed, angle, spin = state.unbind(1)
+        sin, cos, lever = angle.sin(), angle.cos(), POLE_MASS * HALF_POLE / ALL_MASS
+        drive = (2 * action - 1) * (PUSH / ALL_MASS) + lever * spin * spin * sin
+        turning = (GRAVITY * sin - cos * drive) / (HALF_POLE * 4 / 3 - lever * cos * cos)
+        rates = speed, drive - lever * turning * cos, spin, turning
+        pairs = zip((x, speed, angle, spin), rates, strict=True)
+        x, speed, angle, spin = (value + TIME_STEP * rate for value, rate in pairs)
+        fell = (x.abs() > TRACK) | (angle.abs() > TILT)
+        reward = -fell.float() if self.punishes_the_fall else torch.ones_like(x)
+        return torch.stack((x, speed, angle, spin), 1), reward, fell
