@@ -5,7 +5,7 @@ from .base.extras import require_extra as require_extra
 from .base.limits import require_memory as require_memory
 from .base.options import Option as Option
 from .base.specs import PartSpec as PartSpec, Recipe as Recipe
-from .base.tensors import quick_view as quick_view
+from .base.tensors import quick_view as quick_view, take_rows as take_rows
 from .compiler.layers import linear as linear, tanh as tanh
 from .compiler.recorder import can_skip as can_skip
 from .discovery.hookspecs import hookimpl as hookimpl

@@ -1,7 +1,7 @@
 """Where tensors live, and quick ways to reach them."""
 
 import mmap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -22,6 +22,12 @@ def quick_view(tensor: Tensor) -> Any:
 def one_number(tensor: Tensor) -> Any:
     """The quickest thing through which to read and write a scalar tensor, as `[()]`."""
     return tensor.numpy().data if tensor.is_cpu else tensor
+
+
+def take_rows(pairs: Sequence[tuple[Any, Any]], picks: NDArray[Any]) -> None:
+    """`place[...] = source[picks]`, for each pair of `quick_view`s."""
+    for source, place in pairs:
+        place[...] = source[picks]
 
 
 def default_device(device: str) -> AbstractContextManager[object]:

@@ -33,7 +33,10 @@ def bind(program: Program, inputs: Sequence[Tensor], places: Mapping[str, Tensor
 
     def place(call: Call) -> Any:
         if call.operator.is_view or call.name == "aten._unsafe_view.default":
-            return call.operator(*call.args, **call.kwargs)
+            view = call.operator(*call.args, **call.kwargs)
+            # Some, such as `to`, give a view only when they can.
+            if all(storage_of(each) == storage_of(call.args[0]) for each in tensors_among(view)):
+                return view
         if isinstance(alpha := call.kwargs.get("alpha"), Tensor):
             call.kwargs["alpha"] = alpha.item()
         if is_in_place(call):

@@ -16,6 +16,7 @@ from operator import getitem
 from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
+from gymnasium import Space
 from torch import Tensor
 
 from pgzoo.base.bytecode import nested_code
@@ -61,12 +62,16 @@ def places(root: object, names: Container[str] | None = None) -> Iterator[Place]
     while queue:
         yield (place := queue.popleft())
         path, item = place.path, place.value
-        if not (is_leaf(item) or id(item) in seen or hasattr(type(item), "never_changes")):
+        if not (is_leaf(item) or id(item) in seen or _never_changes(item)):
             seen[id(item)] = item
             module = getattr(item if isinstance(item, _CODE) else type(item), "__module__", None)
             owner = place.owner if is_library(module) else str(module)
             for key, get in _children(item, _EVERY_NAME if names is None else names):
                 queue.append(Place(f"{path}.{key}".removeprefix("."), item, get, get(), owner))
+
+
+def _never_changes(item: object) -> bool:
+    return hasattr(type(item), "never_changes") or isinstance(item, Space)
 
 
 def reach(root: object) -> dict[str, Any]:

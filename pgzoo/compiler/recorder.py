@@ -64,6 +64,18 @@ def record_without_effect(routine: Callable[[], object]) -> tuple[Program, dict[
     return recorder.program, recorder.met
 
 
+def count_calls(step: Step, arguments: Sequence[Tensor]) -> int:
+    calls: list[object] = []
+
+    def count(operator: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        calls.append(operator)
+        return operator(*args, **kwargs)
+
+    with OperatorHook(count):
+        step(*arguments)
+    return len(calls)
+
+
 def can_skip(done: Tensor) -> bool:
     """For leaving a loop whose remaining turns would change nothing: `if can_skip(done): break`.
 

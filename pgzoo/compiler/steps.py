@@ -68,7 +68,7 @@ class RecordedStep:
             calls += torch_kernels(bound)
             if fits_a_graph(program):
                 calls = as_graph(calls, [tensor for source, tensor in pairs if source == "state"])
-        self.calls, self._machine = calls, machine
+        self.calls, self.pace, self._machine = calls, pace, machine
         run = _all_of(calls)
         alone = len(calls) == 1 and isinstance(calls[0], Segment) and not pace
         self.run = run if alone else listed(partial(pace.run, run) if pace else run)
@@ -81,7 +81,7 @@ class RecordedStep:
             self._accepted, self._copies = arguments, [*zip(self.arguments, arguments, strict=True)]
             self._times_taken, self._copy = 0, listed(self._copy_in)
         elif self._times_taken == _TAKEN_OFTEN and self._machine:
-            pairs = [[*map(torch.as_tensor, pair)] for pair in self._copies]
+            pairs = [[*map(torch.from_numpy, pair)] for pair in self._copies]
             self._copy = repeated(lambda: [own.copy_(each) for own, each in pairs], self._machine)
         self._times_taken += 1
         self._copy()

@@ -28,7 +28,7 @@ class TensorBatch(EnvBatch):
         super().__init__(spaces, count)
         self.env, self.device = env, device
         place([env], device)
-        self._limit = env.max_episode_steps or cap
+        self.limit = env.max_episode_steps or cap or 2**62
         with self._as_the_environment():
             self.state = {k: v.contiguous().clone() for k, v in self._initial(count).items()}
             self.elapsed = torch.zeros(count, dtype=torch.int64)
@@ -54,8 +54,7 @@ class TensorBatch(EnvBatch):
             out.reward.copy_(one_for_each("the reward", result[1], count))
             out.terminated.copy_(terminated)
             self.elapsed.add_(active)
-            if self._limit:
-                out.truncated.copy_(self.elapsed >= self._limit)
+            out.truncated.copy_(self.elapsed >= self.limit)
             ended = out.terminated | out.truncated
             self._observe(state, out.next_observation, ended)
             self._begin(ended & active, self._initial(count), _chosen(active, state, self.state))
@@ -169,7 +168,8 @@ def _with_plain_draws(operator: Any, args: tuple[Any, ...], kwargs: dict[str, An
         case "aten.randint.default" | "aten.randint.low":
             low, high, size = (0, *args)[-3:]
             shares = torch.rand(size, dtype=torch.float64, device=kwargs.get("device"))
-            return ((shares * (high - low)).long() + low).to(kwargs.get("dtype") or torch.int64)
+            whole = (shares * (high - low)).floor() + low
+            return whole.new_empty(size, dtype=kwargs.get("dtype") or torch.int64).copy_(whole)
         case "aten.uniform_.default":
             low, high = (*args, *(0, 1)[len(args) - 1 :])[1:]
             return args[0].copy_(torch.rand_like(args[0]) * (high - low) + low)
@@ -177,5 +177,5 @@ def _with_plain_draws(operator: Any, args: tuple[Any, ...], kwargs: dict[str, An
             mean, deviation = (*args, *(0, 1)[len(args) - 1 :])[1:]
             return args[0].copy_(torch.randn_like(args[0]) * deviation + mean)
         case "aten.bernoulli.default":
-            return (torch.rand_like(args[0]) < args[0]).to(args[0].dtype)
+            return torch.empty_like(args[0]).copy_(torch.rand_like(args[0]) < args[0])
     return operator(*args, **kwargs)

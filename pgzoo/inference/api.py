@@ -16,6 +16,7 @@ from pgzoo.inference.watching import recording, rendering
 from pgzoo.learning.agent import Agent
 from pgzoo.learning.learner import Learner
 from pgzoo.planning.plan import Plan
+from pgzoo.run_folder.migrations import with_former_scoring
 from pgzoo.run_folder.reader import SavedRun
 from pgzoo.training.evaluation import Evaluation, score
 
@@ -50,8 +51,7 @@ def evaluate(
     saved = SavedRun(run, "eval")
     code = {"env": env, "env_args": env_args, "wrappers": wrappers, "plugins": plugins}
     plan = saved.plan({**code, "seed": seed, "episode_cap": episode_cap}, any_bounds=True)
-    if saved.format == 1:  # native code would round otherwise than its evaluations did
-        plan = plan.with_options(compile="off")
+    plan = with_former_scoring(plan) if saved.format == 1 else plan
     if sample and not plan.provides(tags.STOCHASTIC_POLICY):
         raise Refused(f"--sample would have no effect: the {plan.parts['policy']} has one action.")
     learner, state = _load(saved, plan, checkpoint)

@@ -35,6 +35,10 @@ class Minibatches:
 
     def of(self, rollout: Rollout, begun: Mapping[str, Tensor]) -> Iterator[Minibatch]:
         """`begun` is what `Learner.begin` gave."""
+        return (self.next() for count in self.epochs(rollout, begun) for _ in range(count))
+
+    def epochs(self, rollout: Rollout, begun: Mapping[str, Tensor]) -> Iterator[int]:
+        """Shuffles for each epoch, and yields how many times `next` is then due."""
         steps, columns = rollout.reward.shape
         size = self._updater.batch_size
         length, count, per_epoch = minibatch_shape((steps, columns), size, self._horizon)
@@ -42,17 +46,19 @@ class Minibatches:
         source = self._source
         if source is None or not source.refill(rollout, notes, (per_epoch, length * count)):
             source = self._source = _Source(rollout, notes, length, count, per_epoch)
-        starts = np.arange(0, steps, length).clip(max=steps - length)
-        firsts = (starts[:, None] * columns + np.arange(columns)).ravel()
-        onwards = np.arange(length)[:, None] * columns
         for _ in range(self._updater.epochs):
-            shuffled = firsts[torch.randperm(len(firsts)).numpy()]
-            picks = np.resize(shuffled, (per_epoch, 1, count)) + onwards
-            source.picks.copy_(torch.from_numpy(picks).view_as(source.picks))
-            source.turn.zero_()
-            for _ in range(per_epoch):
-                self._gather(source)
-                yield source.batch
+            source.shuffle()
+            yield per_epoch
+
+    def next(self) -> Minibatch:
+        assert self._source
+        self._gather(self._source)
+        return self._source.batch
+
+    @property
+    def batch(self) -> Minibatch | None:
+        """What `next` fills, for as long as rollouts lie in the same tensors."""
+        return self._source.batch if self._source else None
 
 
 class _Source:
@@ -69,6 +75,16 @@ class _Source:
         self.batch = whole.like([t.new_empty(length, count, *t.shape[2:]) for t in whole.tensors()])
         self.picks = rollout.step.new_zeros(per_epoch, length * count)
         self.turn = rollout.step.new_zeros(1)
+        steps, columns = rollout.reward.shape
+        starts = np.arange(0, steps, length).clip(max=steps - length)
+        self._firsts = (starts[:, None] * columns + np.arange(columns)).ravel()
+        self._order = np.arange(per_epoch * count).reshape(per_epoch, 1, count) % len(self._firsts)
+        self._onwards = np.arange(length)[:, None] * columns
+
+    def shuffle(self) -> None:
+        picks = self._firsts[torch.randperm(len(self._firsts)).numpy()[self._order]] + self._onwards
+        self.picks.copy_(torch.from_numpy(picks.reshape(self.picks.shape)))
+        self.turn.zero_()
 
     def refill(self, rollout: Rollout, notes: Mapping[str, Tensor], picks: tuple[int, int]) -> bool:
         """Take new notes, if all else is as it was."""

@@ -1,10 +1,13 @@
 """Brings what format 1 stored into today's form. Each step leaves today's form as it is."""
 
+from dataclasses import replace
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
 from pgzoo.planning.config import Settings
+from pgzoo.planning.plan import Plan
 
 FORMER_DEFAULTS = {"robust_scaling": False, "episode_cap": 10_000}
 # Settings that format 1 may lack, with the values that its runs had.
@@ -24,6 +27,31 @@ def migrate_config(settings: Settings, stored_format: int) -> Settings:
 def without_implied(settings: Settings) -> Settings:
     """So that the settings of both formats compare."""
     return {name: value for name, value in settings.items() if _IMPLIED.get(name, ...) != value}
+
+
+def with_former_scoring(plan: Plan) -> Plan:
+    """So that a run of format 1 gets the score that it stored.
+
+    Native code would round otherwise, and CartPole's batch drew all its starts from one generator.
+    """
+    plan = plan.with_options(compile="off")
+    if not (plan.native_env and plan.native_env.plugin == "builtin"):
+        return plan
+    unseeded: list[gym.Env[Any, Any]] = []
+
+    class SharesGenerator(gym.Wrapper[Any, Any, Any, Any]):
+        def __init__(self, env: gym.Env[Any, Any]) -> None:
+            super().__init__(env)
+            unseeded.append(env.unwrapped)
+
+        def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+            generator = np.random.default_rng(seed)
+            while unseeded:
+                generator.random(4)
+                unseeded.pop().np_random = generator
+            return self.env.reset()
+
+    return replace(plan, env=replace(plan.env, wrappers=(SharesGenerator,)))
 
 
 def migrate_trainers(state: Any) -> None:

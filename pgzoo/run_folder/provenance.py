@@ -108,7 +108,9 @@ def _core() -> str:
     """The folders of pgzoo that decide what is learned."""
     top = Path(__file__).parents[1]
     files = sorted(
-        each for name in ("parts", "learning", "training") for each in (top / name).glob("*.py")
+        each
+        for name in ("parts", "envs", "learning", "training")
+        for each in (top / name).glob("*.py")
     )
     return _digest(version("pgzoo").encode() + b"".join(each.read_bytes() for each in files))
 

@@ -54,6 +54,7 @@ class RolloutCollector(Player):
         else:
             self._record_around_gaps(act, self._gaps)
             self.steps = before + shape[0] * shape[1]
+        vars(self.rollout).pop("continues", None)  # a feed may have asked for the last one's
         statistics.add(self.rollout.arrays[0], self.steps - before)
         return self.rollout
 

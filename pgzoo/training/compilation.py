@@ -19,7 +19,7 @@ from pgzoo.compiler.capture import capture, require_no_python_state
 from pgzoo.compiler.native.machine import Machine, machine_if, this_machine
 from pgzoo.compiler.program import NotCompilable, Program
 from pgzoo.compiler.python_state import state_of
-from pgzoo.compiler.recorder import Step
+from pgzoo.compiler.recorder import Step, count_calls
 from pgzoo.compiler.steps import RecordedStep
 from pgzoo.envs.tensor_batch import TensorBatch
 from pgzoo.learning.assembly import Assembly
@@ -42,6 +42,8 @@ from pgzoo.training.env_batches import episode_cap, is_tensor_code, make_batch
 _LARGEST_TRACED_UPDATE = 2**32
 # Recording `begin` takes about as long as it saves on this many rollouts.
 ROLLOUTS_WORTH_RECORDING = 128
+# One of few calls is recorded in a moment, and then needs only a few rollouts.
+_FEW_CALLS, _FEWEST_ROLLOUTS = 500, 12
 
 
 class Record(NamedTuple):
@@ -125,11 +127,9 @@ class FastSteps:
         )
         if machine and learner.in_minibatches and feed.shape and feed.steps_per_update:
             rollouts = plan.options["steps"] / plan.processes / feed.steps_per_update
-            if rollouts >= ROLLOUTS_WORTH_RECORDING and not _is_too_large(
-                plan, learner, 16 * math.prod(feed.shape)
-            ):
+            if not _is_too_large(plan, learner, 16 * math.prod(feed.shape)):
                 with suppress(NotCompilable):  # it may be plain Python
-                    self.begin = _record_begin(learner, feed.shape, machine)
+                    self.begin = _record_begin(learner, feed.shape, machine, rollouts)
 
 
 def machine_for(plan: Plan) -> Machine | None:
@@ -173,6 +173,8 @@ def record_stepping(envs: TensorBatch, machine: Machine | None) -> Record:
 
 
 def _trial_actions(envs: TensorBatch) -> list[Tensor]:
+    """Every other copy is also put just before its time limit, so that resets are tried."""
+    envs.elapsed[::2] = envs.limit - 1
     actor = RandomActor(envs.spaces, envs.count, None, envs.device)
     actor.row.copy_(envs.tensors.observation)
     actor.act()
@@ -224,11 +226,19 @@ def _trial_episodes(learner: Learner, steps: int) -> Rollout:
     return batch
 
 
-def _record_begin(learner: Learner, shape: tuple[int, ...], machine: Machine) -> Record:
+def _record_begin(
+    learner: Learner, shape: tuple[int, ...], machine: Machine, rollouts: float
+) -> Record | None:
     step = partial(_on_tensors, learner.begin, trial_batch(learner.agent, shape))
-    return _record(
-        "begin", step, learner, lambda: trial_batch(learner.agent, shape).tensors(), machine
-    )
+
+    def arguments() -> list[Tensor]:
+        return trial_batch(learner.agent, shape).tensors()
+
+    if rollouts < _FEWEST_ROLLOUTS or (
+        rollouts < ROLLOUTS_WORTH_RECORDING and count_calls(step, arguments()) > _FEW_CALLS
+    ):
+        return None
+    return _record("begin", step, learner, arguments, machine)
 
 
 def _on_tensors(step: Step, example: Transitions, *tensors: Tensor) -> Mapping[str, Tensor]:

@@ -37,6 +37,8 @@ class Job:
         """`fast` is from an earlier job, whose plan differed only in its seed."""
         self.plan, self._is_tried = plan, fast is not None
         self.fast = fast or FastSteps()
+        self.is_left_alone = False
+        """Whether only pgzoo's own code runs between a trainer's turns, and no watch is due."""
         self._until_trained = ExitStack()
         with torch_settings(threads=1):  # so that the first weights do not depend on the cores
             self.learner = Learner(plan)
@@ -105,4 +107,4 @@ class Job:
             yield
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"plan": self.plan, "fast": self.fast, "threads": self.threads}
+        return {name: vars(self)[name] for name in ("plan", "fast", "threads", "is_left_alone")}

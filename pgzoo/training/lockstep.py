@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain
 from operator import itemgetter
 
 from torch import Tensor
@@ -67,8 +67,8 @@ class LockstepTrainer(Trainer):
     def _samples_for_each_update(self, batch: Transitions) -> float:
         return self._samples
 
-    def _as_many_as_all_have(self, pieces: Iterator[Transitions]) -> Iterator[Transitions]:
-        return islice(pieces, self._pieces)
+    def _most_pieces(self) -> int:
+        return self._pieces
 
     def _weighted_mean(self, gradient: Tensor) -> Tensor:
         return self._ranks.add_up(gradient * self._share)

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from pgzoo import tags
-from pgzoo.base.errors import RunFailed, blame
+from pgzoo.base.errors import RunFailed, blame, is_built_in
 from pgzoo.base.seeds import own_streams
 from pgzoo.base.specs import PartSpec
 from pgzoo.compiler.steps import Building
@@ -49,6 +49,9 @@ class Session:
         self.plan, self.options = plan, plan.options
         self.listeners = list(listeners)
         self.job = Job(plan, fast)
+        self.job.is_left_alone = all(each.package == "pgzoo" for each in plan.plugins) and all(
+            is_built_in(getattr(each, "__module__", None)) for each in listeners
+        )
         self.learner = self.job.learner
         self.runner: Runner = Assembly(plan, self.learner.parts).part("runner", Runner)
         self.tally = Tally()

@@ -1,6 +1,7 @@
 """The training loop that every runner runs: collect, update, and again."""
 
 import math
+import sys
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -29,6 +30,7 @@ from pgzoo.training.compilation import explorer_of
 from pgzoo.training.cycle import Annealed, Cycle, Iteration
 from pgzoo.training.env_batches import env_device, episode_cap, make_batch
 from pgzoo.training.episode_log import Episode
+from pgzoo.training.epoch_loop import EpochLoop
 from pgzoo.training.job import Job
 from pgzoo.training.live_steps import LiveSteps, Results
 
@@ -83,18 +85,23 @@ class Trainer:
         self._weight, self._usual_size = learner.batch_weight, 0.0
         self._minibatches = None
         if isinstance(learner.updater, MinibatchUpdater):
-            self._minibatches = Minibatches(learner.updater, learner.agent.horizon, machine)
+            self._minibatches = pieces = Minibatches(
+                learner.updater, learner.agent.horizon, machine
+            )
+            self._epoch_loop = EpochLoop(
+                lambda: self._learn_from(pieces.next(), self._rollout), learner.grad_norms, machine
+            )
         lags = plan.provides(tags.LAG_CORRECTION) and plan.provides(tags.WORKER_PROCESSES)
         self._catch_up = repeated(learner.pull, machine) if lags else None
         self._least_samples = learner.in_minibatches and math.prod(self.feed.shape or [0]) / 2
         self._updater, self._period = learner.updater, learner.updater.period
         self._latest: tuple[Transitions, Results, Results] | None = None
+        self._watches = not job.is_left_alone
         self._cycle: Cycle | None = None
         self._listed: list[Iteration] = []
         self._alike = 0  # iterations in a row of which the feed has promised a cycle
-        self._may_cycle = learner.agent.device == "cpu" and not (
-            learner.in_minibatches or self.envs.has_gaps or plan.provides(tags.LOCKSTEP)
-        )
+        self._may_repeat = learner.agent.device == "cpu" and not plan.provides(tags.LOCKSTEP)
+        self._may_cycle = self._may_repeat and not (learner.in_minibatches or self.envs.has_gaps)
 
     @property
     def done(self) -> bool:
@@ -106,7 +113,8 @@ class Trainer:
         """Train until the time is up or the steps reach `until`, ending on a whole update."""
         collector = self.collector
         until, deadline = min(until, self._budget), time.monotonic() + seconds
-        self._steps.watch()  # callbacks have run since the last call
+        if self._watches:
+            self._steps.watch()  # callbacks have run since the last call
         if self._steps.notices:
             self._cycle, self._listed = None, []
         try:
@@ -251,10 +259,18 @@ class Trainer:
         assert isinstance(batch, Rollout)
         batch = batch.to(self.learner.agent.device)
         opening = self._steps.begin(batch)
-        for piece in self._as_many_as_all_have(minibatches.of(batch, opening)):
-            results = self._learn_from(piece, batch)
-            if "stop" in results and self._anyone(bool(results["stop"])):
-                break
+        self._rollout: Rollout = batch
+        left = self._most_pieces()
+        repeats = self._may_repeat and self._period == 1 and self._steps.can_repeat
+        for count in minibatches.epochs(batch, opening):
+            count, left = min(count, left), left - count
+            while count > 0:
+                before = self.updates
+                done, results = self._epoch_loop.run(minibatches.batch if repeats else None, count)
+                self.updates, count = before + done, count - done
+                self._require_finite_norms()
+                if "stop" in results and self._anyone(bool(results["stop"])):
+                    return opening, results
         return opening, results
 
     def _learn_from(self, piece: Transitions, batch: Transitions) -> Results:
@@ -287,8 +303,8 @@ class Trainer:
     def _samples_for_each_update(self, batch: Transitions) -> float:
         return batch.reward.numel() / self.learner.pieces_of(batch.reward.shape)[0]
 
-    def _as_many_as_all_have(self, pieces: Iterator[Transitions]) -> Iterator[Transitions]:
-        return pieces
+    def _most_pieces(self) -> int:
+        return sys.maxsize
 
 
 def _annealed(learner: Learner) -> list[Annealed]:

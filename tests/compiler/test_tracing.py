@@ -3,6 +3,7 @@
 import itertools
 import random
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -112,10 +113,11 @@ def with_gain():
 @pytest.mark.parametrize("reason", STATEFUL)
 def test_python_state_is_never_frozen(reason, with_gain, capsys):
     with_gain(STATEFUL[reason])
-    automatic = quick(advantage="mine")
+    run = partial(quick, advantage="mine", native_envs=False)
+    automatic = run()
     notice = capsys.readouterr().err
     assert notice.startswith("Running eagerly") and reason in notice and notice.count("\n") == 1
-    assert automatic.weights_sha256 == quick(advantage="mine", trace=False).weights_sha256
+    assert automatic.weights_sha256 == run(trace=False).weights_sha256
     with pytest.raises(Refused, match="Cannot compile"):
         quick(advantage="mine", compile="on")
 
@@ -155,7 +157,10 @@ def test_acting_sees_what_an_update_changes_in_python(algo, with_gain):
             self.sharpness += 50 * torch.is_grad_enabled()
             return super().forward(observation) * self.sharpness
 
-    traced, plain = (quick(algo, policy="cooling", envs=2, trace=trace) for trace in (True, False))
+    traced, plain = (
+        quick(algo, policy="cooling", envs=2, native_envs=False, trace=trace)
+        for trace in (True, False)
+    )
     assert traced.weights_sha256 == plain.weights_sha256
 
 

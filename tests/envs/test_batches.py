@@ -40,7 +40,7 @@ def test_the_native_cartpole_makes_only_true_transitions(algo):
 
 @pytest.mark.parametrize("algo", ["a2c", "reinforce"])
 def test_subprocesses_give_the_same_run_as_a_loop(algo):
-    loop, spread = (quick(algo, envs=3, env_processes=count) for count in (0, 2))
+    loop, spread = (quick(algo, envs=3, native_envs=False, env_processes=count) for count in (0, 2))
     assert (spread.weights_sha256, spread.eval_returns) == (loop.weights_sha256, loop.eval_returns)
     assert resume(spread.run_dir, 600).weights_sha256 == resume(loop.run_dir, 600).weights_sha256
 

@@ -142,9 +142,8 @@ def test_large_kernels_and_convolutions_are_the_same_on_any_number_of_threads(th
     inputs += (torch.randn(203, 70) / 14,)
     assert_as_torch(with_gradients(layers), *inputs, rtol=1e-3, atol=2e-3)
     step, outcomes = build(with_gradients(layers), inputs, 16), []
-    pace = step.run.func.__self__
     for threads in (3, 1, 2):
-        pace.threads.value = threads
+        step.pace.threads.value = threads
         step.calls[0]()
         outcomes.append([each.clone() for each in step.outputs.values()])
     torch.testing.assert_close(outcomes[1:], outcomes[:-1], rtol=0, atol=0)

@@ -11,7 +11,7 @@ from pgzoo import Collector, Feed, Rollout
 class RecentSegments(Feed):
     def __init__(self, envs: int, rollout_steps: int, kept_segments: int, reuse: int) -> None:
         self.length, self.reuse = rollout_steps, reuse
-        # These two let the core trace the update, and tell whether compiling it will pay.
+        # These two let the core compile the update, and choose its threads and device.
         self.shape = (rollout_steps, envs)
         self.steps_per_update = rollout_steps * envs / reuse
         self.kept: deque[list[Tensor]] = deque(maxlen=kept_segments)
