@@ -38,7 +38,8 @@ def random_rows(agent: Agent, shape: tuple[int, ...]) -> Tensor:
     values = layout.values(rows.numpy())
     for leaf in layout.leaves:
         if leaf.limits is not None:
-            values[..., leaf.columns] = 1 if leaf is layout.mask else leaf.limits[0]
+            drawn = (torch.rand(*shape, leaf.size).numpy() * leaf.counts).astype(np.int64)
+            values[..., leaf.columns] = 1 if leaf is layout.mask else leaf.limits[0] + drawn
     if layout.continuous:
         box = torch.from_numpy(values[..., : layout.continuous])
         box.normal_() if box.is_floating_point() else box.random_()

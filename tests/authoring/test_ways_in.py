@@ -30,7 +30,9 @@ def package(name, source):
     return name
 
 
-@pytest.mark.parametrize("kind", [kind for kind in ALL_KINDS if "env" not in kind])
+@pytest.mark.parametrize(
+    "kind", [*(kind for kind in ALL_KINDS if "env" not in kind), "environment"]
+)
 def test_a_new_plugin_of_each_kind_passes_its_own_test_and_trains(kind, install, pgzoo_cli):
     outcome = pgzoo_cli("new-plugin", "my folder", "--kind", kind, "--name", "My_Part")
     install("my folder")
@@ -59,7 +61,7 @@ def test_a_scaffold_never_overwrites():
         write_plugin(Path("mine"), "policy", None)
 
 
-@pytest.mark.parametrize("name", ["upgo", "awr"])
+@pytest.mark.parametrize("name", ["upgo", "awr", "ppg"])
 def test_the_examples_conform(name, install):
     if not any(plugin.name == name for plugin in Registry().plugins):
         install(EXAMPLES / f"pgzoo-{name}")

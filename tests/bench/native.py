@@ -1,7 +1,8 @@
-"""Native code: what building costs, a stranger's network, and threads on a busy machine."""
+"""Native code: what building costs, a stranger's network and environment, and a busy machine."""
 
 import subprocess
 import sys
+from dataclasses import replace
 from statistics import median
 
 from tests.bench import arguments, launch, report
@@ -53,11 +54,31 @@ def busy(args) -> None:
     report.table(["Machine", "Default threads", "One thread"], lines)
 
 
+def tensor_envs(args) -> None:
+    lander = "tests/bench/tensor_envs.py:Lander"
+    row = ROWS["ppo-cartpole"].scaled(5)
+    speeds = [
+        median(launch.pgzoo_cli(replace(row, env=env)).speed for _ in range(3))
+        for env in (row.env, lander)
+    ]
+    report.paragraph(
+        f"### A tensor environment of one's own\n\nOn the ppo-cartpole row it has "
+        f"{speeds[1] / speeds[0]:.2f} of CartPole's speed. With more copies:"
+    )
+    lines = []
+    for envs in (256, 4096, 16_384, 65_536):
+        rounds = max(2, 2**14 // envs)
+        work = replace(row, env=lander, envs=envs, rollout_steps=16, steps=16 * envs * rounds)
+        run = launch.pgzoo_cli(work, "--threads=1")
+        lines.append([f"{envs:,}", f"{run.speed:,.0f}", f"{run.finished.rss_mib:,.0f}"])
+    report.table(["Copies, with 16 steps each in a rollout", "Steps/s", "MiB"], lines)
+
+
 def speed(flags: str) -> float:
     results = [launch.pgzoo_run(flags.split())[0] for _ in range(3)]
     return median(result["steps"] / result["train_seconds"] for result in results)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (building, stranger, busy)}
+    parts = {part.__name__: part for part in (building, stranger, busy, tensor_envs)}
     arguments.run_parts(arguments.parser(__doc__), parts)

@@ -6,7 +6,7 @@ from tests.helpers import RECIPES, plan_for
 def test_ppo_keeps_its_rollouts_when_environments_are_many():
     usual, many = (plan_for("ppo", envs=envs).options for envs in (8, 256))
     assert (usual["rollout_steps"], usual["clip"]) == (128, 0.2)
-    assert (many["rollout_steps"], many["steps"]) == (32, usual["steps"]) and many["clip"] > 0.3
+    assert (many["rollout_steps"], many["steps"]) == (32, 128 * 32 * 256) and many["clip"] > 0.3
 
 
 def test_what_the_user_gives_stays():

@@ -147,9 +147,11 @@ def test_an_environment_with_other_spaces_is_refused():
 
 
 @pytest.mark.parametrize(
-    "stored", sorted(Path(__file__).with_name("format_1").iterdir()), ids=lambda path: path.name
+    "stored",
+    sorted(Path(__file__).parent.glob("format_*/*")),
+    ids=lambda path: f"{path.parent.name}-{path.name}",
 )
-def test_a_run_of_format_1_opens_whole(stored, capsys):
+def test_a_stored_run_opens_whole(stored, capsys):
     """These folders are what a release wrote. Never write them again."""
     shutil.copytree(stored, "run")
     result = json.loads(Path("run/result.json").read_text())

@@ -9,6 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import pgzoo
+from pgzoo.run_folder.migrations import FORMER_DEFAULTS
 from tests.studies.fakes import fake_cell, fake_run
 
 FIXTURE = Path(__file__).with_name("study-format-1")
@@ -159,3 +160,21 @@ def test_a_study_of_format_1_is_carried_on_by_its_command():
     (row,) = findings.rows
     assert row.scores[:1] == before and len(row.scores) == 2
     assert any("seeds from pgzoo 0.1.0 beside later ones" in note for note in findings.notes)
+
+
+def test_a_study_of_format_2_is_still_read(no_figures):
+    (row,) = pgzoo.report(FIXTURE.with_name("study-format-2"), out="report").rows
+    stored = sorted(FIXTURE.with_name("study-format-2").glob("*/seed-*/result.json"))
+    assert row.scores == [json.loads(each.read_text())["eval_return"] for each in stored]
+    assert row.seeds == 2
+
+
+def test_a_study_of_format_1_keeps_the_defaults_that_it_derived(no_figures):
+    command = {"algo": "ppo", "env": "Pendulum-v1", "envs": 16, "steps": 64, "preset": "none"}
+    former = {"native_envs": False, "rollout_steps": 128, **FORMER_DEFAULTS}
+    pgzoo.compare(**command, **former, eval_episodes=1, seeds=1, out="study")
+    index = json.loads(Path("study/study.json").read_text())
+    index["cells"][0] |= {"format": 1, "code": ""}
+    Path("study/study.json").write_text(json.dumps(index))
+    pgzoo.compare(**command, eval_episodes=1, seeds=1, out="study")
+    assert len(json.loads(Path("study/study.json").read_text())["cells"]) == 1

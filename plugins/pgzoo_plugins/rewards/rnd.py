@@ -5,6 +5,7 @@ from pgzoo import MakeOptimizer, ObservationLayout, Transitions
 from pgzoo_plugins.networks.mlp import MLP
 
 _WIDTH = 64
+_LEAST_SPREAD = 0.01  # of the mean error, or rounding would pass for novelty
 _SHORTEST_HORIZON = 0.01  # as 1 − γ
 
 
@@ -34,5 +35,6 @@ class RandomNetworkDistillation(nn.Module):
         seen = batch.next_observation
         error = (self.predictor(seen) - self.random(seen)).square().mean(-1)
         self.optimizer.minimize(error.mean())
-        novelty = (error - error.mean()) / (error.std(correction=0) + 1e-12)
+        spread = error.std(correction=0) + _LEAST_SPREAD * error.mean() + 1e-12
+        novelty = (error - error.mean()) / spread
         return torch.add(batch.reward, self.weight * novelty.detach(), alpha=self.per_step)
