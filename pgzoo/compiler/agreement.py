@@ -1,6 +1,6 @@
 """Compares two forms of a step by all that they leave behind."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -23,11 +23,12 @@ def check_native(
 ) -> str:
     """What is wrong with native code, unless it does what torch's kernels do, up to rounding."""
     state = state_of(root)
+    storages = storages_in(state)
     draws = [getattr(e.layout.zeros(), e.source)() for e in program.inputs if e.source[-1] == "_"]
 
     def outcome(step: RecordedStep, given: Sequence[Tensor] = arguments) -> list[Tensor]:
         step.take([*map(quick_view, given)])
-        return outcome_of(lambda: step.run() or step.outputs, root)
+        return outcome_of(lambda: step.run() or step.outputs, storages)
 
     traced = RecordedStep(program, state, draws=draws)
     expected = outcome(traced)
@@ -37,7 +38,7 @@ def check_native(
         return f"building native code failed with {describe(error)}"
     # Adam makes whole steps of gradients that are only rounding. Nudged inputs show where.
     nudged = (outcome(traced, [*map(_nudged, arguments)]) for _ in range(3))
-    if agree(found, expected, root) or agree(found, expected, root, [*nudged]):
+    if agree(found, expected, storages) or agree(found, expected, storages, [*nudged]):
         return ""
     return "native code and torch's kernels did not agree"
 
@@ -46,9 +47,8 @@ def _nudged(tensor: Tensor) -> Tensor:
     return tensor * (1 + 1e-6 * torch.randn_like(tensor)) if tensor.is_floating_point() else tensor
 
 
-def outcome_of(step: Callable[[], Any], root: object) -> list[Tensor]:
-    """Copies of the root's storages after a step, and of the step's results. The step is undone."""
-    storages = storages_of(root)
+def outcome_of(step: Callable[[], Any], storages: Sequence[Tensor]) -> list[Tensor]:
+    """Copies of the storages after a step, and of the step's results. The step is undone."""
     with left_as_found(storages):
         results = step()
         return [tensor.detach().clone() for tensor in (*storages, *results.values())]
@@ -57,14 +57,13 @@ def outcome_of(step: Callable[[], Any], root: object) -> list[Tensor]:
 def agree(
     found: Sequence[Tensor],
     expected: Sequence[Tensor],
-    root: object,
+    storages: Sequence[Tensor],
     as_good: Sequence[Sequence[Tensor]] = (),
 ) -> bool:
     """Whether two outcomes differ by much less than the step changed them, or as others do.
 
     A few elements may differ more, since rounding can tip a comparison.
     """
-    storages = storages_of(root)
     for index, (ours, theirs) in enumerate(zip(found, expected, strict=True)):
         if ours.shape != theirs.shape:
             return False
@@ -79,6 +78,6 @@ def agree(
     return True
 
 
-def storages_of(root: object) -> list[Tensor]:
+def storages_in(state: Mapping[str, Tensor]) -> list[Tensor]:
     """Each once: all of an optimizer's weights are views of one."""
-    return [*{storage_of(t): whole(t) for t in state_of(root).values()}.values()]
+    return [*{storage_of(t): whole(t) for t in state.values()}.values()]

@@ -17,7 +17,7 @@ from torch import Tensor
 from pgzoo.base.errors import describe
 from pgzoo.base.seeds import own_streams
 from pgzoo.base.tensors import quick_view
-from pgzoo.compiler.agreement import outcome_of, storages_of
+from pgzoo.compiler.agreement import outcome_of, storages_in
 from pgzoo.compiler.assumptions import Assumptions, Ran
 from pgzoo.compiler.program import NotCompilable, Program
 from pgzoo.compiler.python_state import (
@@ -71,10 +71,10 @@ def _explained(name: str) -> Iterator[None]:
 
 def _compare(program: Program, step: Step, root: object, arguments: Sequence[Tensor]) -> Ran:
     """On other data, the record must leave the same bits as the step itself."""
-    traced = RecordedStep(program, state_of(root))
+    state = state_of(root)
+    traced, storages = RecordedStep(program, state), storages_in(state)
     traced.take([*map(quick_view, arguments)])
-    ours = outcome_of(lambda: traced.run() or traced.outputs, root)
-    storages = storages_of(root)
+    ours = outcome_of(lambda: traced.run() or traced.outputs, storages)
     with _python_left_alone(root), _no_outside_calls() as ran:
         theirs = (*storages, *step(*arguments).values())
     for one, other in zip(ours, theirs, strict=True):

@@ -7,7 +7,7 @@ stop counting, so a step that changes any such value must not be recorded.
 import hashlib
 import pickle
 import sys
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -167,10 +167,16 @@ def _object_children(item: Any, names: Container[str]) -> Children:
     yield from _attributes(item, [n for n in slots if n in names and not n.startswith("__")])
     # A class's default may be overridden on the instance later.
     defaults = [n for base in kind.__mro__[:-1] for n in _defaults(base) if n not in own]
-    yield from _entries(own, [*own, *defaults], names)
+    # Each torch module has a dozen empty tables. Anything put in one would show as a new place.
+    keys = [key for key in own if names is not _EVERY_NAME or not _is_empty_table(own[key])]
+    yield from _entries(own, [*keys, *defaults], names)
     yield "class", partial(type, item)
     if kind.__module__.partition(".")[0] in ("numpy", "random", "itertools", "builtins"):
         yield "content", partial(_hidden_state, item)
+
+
+def _is_empty_table(item: object) -> bool:
+    return type(item) in (OrderedDict, dict, set) and not item
 
 
 def _hidden_state(item: Any) -> object:

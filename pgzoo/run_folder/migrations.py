@@ -13,6 +13,7 @@ FORMER_DEFAULTS = {"robust_scaling": False, "episode_cap": 10_000}
 # Settings that format 1 may lack, with the values that its runs had.
 _IMPLIED = {"robust_scaling": False, "schedule": "linear", "target_kl": "none"}
 _IMPLIED |= {"adam_beta1": 0.9, "adam_beta2": 0.999, "weight_decay": 0.0}
+_ADDED = frozenset(_IMPLIED)
 _IMPLIED |= {"action_masks": True, "clip_rewards": False}
 
 
@@ -22,6 +23,10 @@ def migrate_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
 
 def migrate_config(settings: Settings, stored_format: int) -> Settings:
     return {"robust_scaling": False, **settings} if stored_format == 1 else settings
+
+
+def as_format_1(settings: Settings) -> Settings:
+    return {name: value for name, value in settings.items() if name not in _ADDED}
 
 
 def without_implied(settings: Settings) -> Settings:

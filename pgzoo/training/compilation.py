@@ -13,7 +13,7 @@ from pgzoo import tags
 from pgzoo.base.errors import Refused, blame
 from pgzoo.base.seeds import own_streams
 from pgzoo.base.tensors import place
-from pgzoo.compiler.agreement import agree, check_native, outcome_of
+from pgzoo.compiler.agreement import agree, check_native, outcome_of, storages_in
 from pgzoo.compiler.assumptions import Assumptions
 from pgzoo.compiler.capture import capture, require_no_python_state
 from pgzoo.compiler.native.machine import Machine, machine_if, this_machine
@@ -206,13 +206,14 @@ def ignores_padding(learner: Learner) -> bool:
     """Whether the parts learn the same from whole episodes with padding after them as without."""
     with own_streams(0), suppress(Exception):
         batch = _trial_episodes(learner, EPISODES_SHAPE[0])
+        storages = storages_in(state_of(learner))
         for phase in [*range(learner.updater.period)] * 2:
             learner.updater.phase = phase
             plain, longer = (
-                outcome_of(partial(learner.forward, each), learner)
+                outcome_of(partial(learner.forward, each), storages)
                 for each in (batch, padded(batch, 64))
             )
-            if not agree(longer, plain, learner):
+            if not agree(longer, plain, storages):
                 return False
             learner.forward(batch)
         return True

@@ -20,11 +20,13 @@ def install(monkeypatch):
 
     def install_folder(folder):
         project = tomllib.loads(Path(folder, "pyproject.toml").read_text())["project"]
-        ((name, module),) = project["entry-points"]["pgzoo"].items()
+        entries = project.get("entry-points", {}).get("pgzoo", {})
+        module = project["name"].replace("-", "_")
         info = Path("site", f"{module}-1.2.dist-info")
         info.mkdir(parents=True)
         (info / "METADATA").write_text(f"Name: {project['name']}\nVersion: 1.2\n")
-        (info / "entry_points.txt").write_text(f"[pgzoo]\n{name} = {module}\n")
+        lines = [f"{name} = {target}" for name, target in entries.items()]
+        (info / "entry_points.txt").write_text("\n".join(["[pgzoo]", *lines]))
         for path in (Path(folder).resolve(), info.parent.resolve()):
             monkeypatch.syspath_prepend(path)
         modules.append(module)

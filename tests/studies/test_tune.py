@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -146,3 +147,10 @@ def test_the_config_holds_the_untuned_settings_if_they_lead(pgzoo_cli):
     outcome = pgzoo_cli("tune", *flags.split(), "--out", "study", "--json")
     assert outcome.json["leader"] == "untuned" and "The untuned settings lead" in outcome.stderr
     assert "e-09" not in Path("study/best.toml").read_text()
+
+
+def test_a_search_of_format_1_is_carried_on():
+    shutil.copytree(Path(__file__).with_name("search-format-1"), "study")
+    small = {"steps": 200, "hidden": 8, "eval_episodes": 1, "preset": "none", "search": "lr"}
+    tuned = pgzoo.tune("a2c", "Pendulum-v1", **small, trials=2, seeds=1, out="study")
+    assert len(tuned.trials) == 2 and len([*Path("study").glob("search-*")]) == 1

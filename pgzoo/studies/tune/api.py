@@ -21,12 +21,13 @@ from pgzoo.display.text import Printable, table
 from pgzoo.planning.planner import make_plan
 from pgzoo.run_folder.files import replace_text
 from pgzoo.run_folder.manifest import config_text
-from pgzoo.run_folder.migrations import FORMER_DEFAULTS
+from pgzoo.run_folder.migrations import FORMER_DEFAULTS, as_format_1
+from pgzoo.run_folder.provenance import OBJECTS
 from pgzoo.studies.compare import CORES, SEEDS, Comparison
 from pgzoo.studies.execution.backend import Backend
 from pgzoo.studies.execution.progress import metering
 from pgzoo.studies.execution.tasks import STALL_TIMEOUT, Task
-from pgzoo.studies.grid.cells import Grid
+from pgzoo.studies.grid.cells import Cell, Grid
 from pgzoo.studies.grid.design import Design
 from pgzoo.studies.grid.folder import MAX_RUNS, StudyFolder, create, default_path
 from pgzoo.studies.grid.identity import fingerprint
@@ -110,10 +111,11 @@ def tune(
     )
     study = StudyFolder(default_path("tune", plan.algo, plan.env.name) if out is None else out)
     study.require_usable()
-    if former := study.grid_of(design):
-        (cell,) = former.cells
-        derived = {name: cell.plan.options[name] for name in cell.plan.derived}
-        design, plan = design.with_defaults(FORMER_DEFAULTS | derived), cell.plan
+    ranges = {dimension.option.name: str(dimension) for dimension in space}
+    folder = study.path / f"search-{fingerprint([cell.fingerprint, ranges])}"
+    if not folder.exists() and any(study.path.glob("search-*")):
+        design, cell, folder = next(_former_searches(study, design, ranges), (design, cell, folder))
+        plan = cell.plan
 
     backend.prepare()
     from pgzoo.studies.tune.search import Search, describe_trial
@@ -121,8 +123,6 @@ def tune(
     # What every trial would refuse is refused once, now.
     workers = backend.open(cores, [Task.of(plan, study.path, cell.loaded, timeout)])
     with closing(workers), study.opened(), _quiet_optuna():
-        ranges = {dimension.option.name: str(dimension) for dimension in space}
-        folder = study.path / f"search-{fingerprint([cell.fingerprint, ranges])}"
         create(folder)
         search = Search(design, space, folder, cell)
         left = max(0, count - len(search.ended))
@@ -144,6 +144,22 @@ def tune(
         replace_text(path, tuned if winner == "tuned" else config_text(cell.plan))
     start = {name: (plan.options | plan.part_names)[name] for name in ranges}
     return Tuned(best, start, space, trials, findings, config, winner)
+
+
+def _former_searches(
+    study: StudyFolder, design: Design, ranges: dict[str, str]
+) -> Iterator[tuple[Design, Cell, Path]]:
+    """What the same command began in format 1, with the defaults that it had then."""
+    stored = [cell.plan for grid in [study.grid_of(design)] if grid for cell in grid.cells]
+    derived = [{name: plan.options[name] for name in plan.derived} for plan in stored]
+    for defaults in (*derived, {}, {"native_envs": False}):
+        former = design.with_defaults(FORMER_DEFAULTS | defaults)
+        (cell,) = Grid(former).cells
+        name = fingerprint(
+            [fingerprint([as_format_1(cell.settings), cell.loaded[OBJECTS]]), ranges]
+        )
+        if (folder := study.path / f"search-{name}").exists():
+            yield former, cell, folder
 
 
 def _best(trials: list[dict[str, Any]]) -> dict[str, Any]:
