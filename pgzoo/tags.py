@@ -9,6 +9,7 @@ CONTINUOUS_ACTIONS = "continuous actions"
 BOUNDED_ACTIONS = "finite action bounds"
 MIXED_ACTIONS = "actions with discrete and continuous elements"
 IMAGES = "an image in the observation"
+GOALS = "the keys achieved_goal and desired_goal in the observation"
 
 STOCHASTIC_POLICY = "a stochastic policy"
 DETERMINISTIC_POLICY = "a deterministic policy"

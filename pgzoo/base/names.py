@@ -46,6 +46,6 @@ def match_kind(name: str, plurals: Mapping[str, str]) -> str:
     return singulars[match(plurals.get(dashed(name), name), singulars, "kind")]
 
 
-def user_path(path: str | Path) -> Path:
+def user_path(path: str | os.PathLike[str]) -> Path:
     """With `~` expanded. `Path.expanduser` would raise for a name that merely begins with it."""
     return Path(os.path.expanduser(path))  # noqa: PTH111

@@ -139,6 +139,19 @@ class Option:
         return int(Decimal(text))  # a float would round a large seed
 
 
+def seconds_in(text: str, flag: str) -> float:
+    """`90`, `90s`, `10m`, `1.5 hours` or `1h30m`."""
+    piece = (
+        r"(\d+\.?\d*|\.\d+) *(?:(s)(?:ec(?:ond)?s?)?|(m)(?:in(?:ute)?s?)?|(h)(?:(?:ou)?rs?)?|$) *"
+    )
+    pieces = re.findall(piece, text := text.strip().lower())
+    total = sum(float(number) * (3600 if h else 60 if m else 1) for number, _, m, h in pieces)
+    has_units = len(pieces) == 1 or all(any(units) for _, *units in pieces)
+    if re.sub(piece, "", text) or not (total and has_units):
+        raise Refused(f"{flag} must be a length of time such as 90s, 10m or 1h30m, not '{text}'.")
+    return total
+
+
 def show(value: object) -> str:
     """A value as a user would type it after its flag."""
     if isinstance(value, tuple | list):

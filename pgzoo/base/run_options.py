@@ -13,6 +13,15 @@ RUN_OPTIONS = (
     Option("steps", int, 100_000, "Environment steps in all.", at_least=1, at_most=10**12),
     Option("stop_at", float, None,
            "Stop once the last 100 training episodes (20 with replay) average this return."),
+    Option("max_time", str, None, "End, save and evaluate after this long: 90s, 10m or 1.5h."),
+    Option("score", str, None,
+           "The key of info that ranks checkpoints, trials and cells; -KEY if less is better."),
+    Option("demo_steps", int, None,
+           "Steps to take from --demos; by default 5,000, or a dataset's first million.",
+           at_least=16, at_most=100_000_000),
+    Option("hold_policy", int, None,
+           "Steps for which a policy from --init or --demos waits for its critic; by default 5% "
+           "of the run, up to 10,000.", at_least=0),
     Option("seed", int, 0, "Seed of every random stream.", at_least=0, below=2**63),
     Option("envs", int, 1, "Environments in each worker.", at_least=1, at_most=1_048_576),
     Option("env_processes", int, 0, "Processes to spread a slow simulator's environments over.",
@@ -58,11 +67,12 @@ RUN_OPTIONS = (
 # fmt: on
 
 # The settings that choose what runs, as against the options above, which tune it.
-LISTS = ("wrappers", "plugins", "loggers")
+LISTS = ("wrappers", "train_wrappers", "plugins", "loggers", "hide", "hide_from_policy", "track")
 CHOICES = ("algo", *map(keyword, KINDS), "env", "env_args", "preset", *LISTS)
+CHOICES += ("eval_env", "eval_env_args", "init", "demos")
 
 # Flags are singular, because each gives one item.
-ALIASES = {name.removesuffix("s"): name for name in ("env_args", *LISTS)}
+ALIASES = {name.removesuffix("s"): name for name in ("env_args", "eval_env_args", *LISTS)}
 
 RESERVED_NAMES = {
     *(option.name for option in RUN_OPTIONS),

@@ -19,6 +19,7 @@ class Stream(IntEnum):
     ACTIONS = 1
     ENVS = 2
     EVALUATION = 3
+    DEMONSTRATIONS = 4
 
 
 def derive_seed(seed: int, *key: int) -> int:

@@ -15,6 +15,7 @@ from pgzoo.base.shell import quoted
 from pgzoo.cli.common import (
     env_flags,
     guarded_stdout,
+    hide_flag,
     json_flag,
     plugin_flag,
     print_json,
@@ -43,6 +44,7 @@ def new_plugin_command(folder: str, kind: str, name: str | None) -> None:
 @click.argument("names", nargs=-1, metavar="[NAME]...")
 @click.option("--compile/--no-compile", default=True, help="Compile each part too (the default).")
 @env_flags
+@hide_flag
 @plugin_flag
 @json_flag
 def check_command(as_json: bool, **arguments: Any) -> None:

@@ -36,7 +36,34 @@ _ENV_FLAGS = [
         "wrappers",
         multiple=True,
         metavar="NAME",
-        help="A Gymnasium wrapper, module:Name or file.py:Name. Repeatable.",
+        help="A Gymnasium wrapper, module:Name or file.py:Name, or 'Name(key=value)'. Repeatable.",
+    ),
+]
+
+
+def _repeatable(name: str, setting: str, metavar: str, text: str) -> Callable[[Command], Command]:
+    return click.option(name, setting, multiple=True, metavar=metavar, help=f"{text} Repeatable.")
+
+
+train_wrapper_flag = _repeatable(
+    "--train-wrapper", "train_wrappers", "NAME", "A wrapper that evaluation leaves out."
+)
+eval_env_flag = click.option("--eval-env", metavar="ENV", help="Where to evaluate.  [--env]")
+eval_env_arg_flag = _repeatable(
+    "--eval-env-arg", "eval_env_args", "KEY=VALUE", "In evaluation, adds to --env-arg."
+)
+track_flag = _repeatable("--track", "track", "KEY", "Sum this key of info over each episode.")
+hide_flag = _repeatable("--hide", "hide", "KEY", "Leave this key of the observation out.")
+_TASK_FLAGS = [
+    train_wrapper_flag,
+    eval_env_flag,
+    eval_env_arg_flag,
+    track_flag,
+    hide_flag,
+    _repeatable("--hide-from-policy", "hide_from_policy", "KEY", "Only critics see this key."),
+    click.option("--init", metavar="RUN", help="Start from its policy, critics and scaling."),
+    click.option(
+        "--demos", metavar="SOURCE", help="Imitate file.py:function, a run or a Minari dataset."
     ),
 ]
 
@@ -45,6 +72,13 @@ def env_flags(command: Command) -> Command:
     for decorate in reversed(_ENV_FLAGS):
         command = decorate(command)
     return command
+
+
+def task_flags(command: Command) -> Command:
+    """For the commands that begin runs."""
+    for decorate in reversed(_TASK_FLAGS):
+        command = decorate(command)
+    return env_flags(command)
 
 
 def print_json(document: object) -> None:

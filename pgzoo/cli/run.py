@@ -12,14 +12,17 @@ from pgzoo.base.options import show
 from pgzoo.cli.common import (
     checkpoint_flag,
     env_flags,
+    eval_env_flag,
     guarded_stdout,
     json_flag,
     plugin_flag,
     print_json,
     report_broken_plugins,
+    task_flags,
+    train_wrapper_flag,
 )
 from pgzoo.cli.option_flags import CommandWithOptions
-from pgzoo.display.text import NO_UPDATE, console, cut_mark, number, say, table
+from pgzoo.display.text import NO_UPDATE, console, cut_mark, info_row, number, say, table
 from pgzoo.parallel import watchdog
 from pgzoo.parallel.launch import rank_count
 from pgzoo.planning.mix import LR_SCHEDULE
@@ -31,7 +34,7 @@ _HEADLINE_OPTIONS = ("steps", "envs", "seed", "gamma", "lr", "lr_schedule")
 
 @click.command("run", cls=CommandWithOptions)
 @click.option("--algo", metavar="NAME", help="The algorithm. `pgzoo list` shows them.")
-@env_flags
+@task_flags
 @click.option("--preset", metavar="NAME", help="auto (tuned, where known), none or paper.  [auto]")
 @click.option("--config", metavar="FILE.toml", help="Read settings from a file. Flags win.")
 @plugin_flag
@@ -59,8 +62,11 @@ def run_command(out: str | None, as_json: bool, **settings: Any) -> None:
     "--compile", metavar="auto|on|off", help="A change alters the random draws.  [as before]"
 )
 @click.option("--device", metavar="auto|cpu|cuda|mps", help="Where to go on.  [as before]")
+@click.option("--max-time", metavar="TIME", help="How long to go on for.  [as before]")
 @checkpoint_flag
 @env_flags
+@train_wrapper_flag
+@eval_env_flag
 @plugin_flag
 @json_flag
 def resume_command(as_json: bool, **arguments: Any) -> None:
@@ -122,6 +128,7 @@ def _print_result(result: Result) -> None:
     scored = f"{len(returns)} episodes{cut_mark(result.cut_episodes)}"
     rows = [
         ("Greedy return", f"{number(result.eval_return)}{spread} over {scored}"),
+        *(info_row(*each) for each in result.info.items()),
         ("Training return", number(result.train_return)),
         ("Steps", f"{result.steps:,}{' (stopped early)' if result.stopped_early else ''}"),
         ("Updates", NO_UPDATE if result.no_update else f"{result.updates:,}"),

@@ -8,12 +8,15 @@ import click
 from pgzoo.cli.common import (
     checkpoint_flag,
     env_flags,
+    eval_env_arg_flag,
+    eval_env_flag,
     guarded_stdout,
     json_flag,
     plugin_flag,
     print_json,
+    track_flag,
 )
-from pgzoo.display.text import NO_UPDATE, console, cut_mark, number, say, table
+from pgzoo.display.text import NO_UPDATE, console, cut_mark, info_row, number, say, table
 from pgzoo.parallel import watchdog
 
 
@@ -27,6 +30,9 @@ from pgzoo.parallel import watchdog
 @click.option("--render", is_flag=True, help="Show the episodes in a window.")
 @checkpoint_flag
 @env_flags
+@eval_env_flag
+@eval_env_arg_flag
+@track_flag
 @plugin_flag
 @json_flag
 def eval_command(as_json: bool, **arguments: Any) -> None:
@@ -47,6 +53,7 @@ def eval_command(as_json: bool, **arguments: Any) -> None:
                 "returns": returns,
                 "cut_episodes": evaluation.cut_episodes,
                 "no_update": evaluation.no_update,
+                "info": evaluation.info,
             }
         )
         return
@@ -57,6 +64,7 @@ def eval_command(as_json: bool, **arguments: Any) -> None:
         ),
         ("95% interval", f"{number(low)} to {number(high)}" if evaluation.interval else "-"),
         ("Worst, best", f"{number(min(returns))}, {number(max(returns))}"),
+        *(info_row(*each) for each in evaluation.info.items()),
         ("Episodes", f"{len(returns)}{cut_mark(evaluation.cut_episodes)}"),
         *([("Updates", NO_UPDATE)] if evaluation.no_update else []),
         *([("Video", arguments["video"])] if arguments["video"] else []),

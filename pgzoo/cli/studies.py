@@ -17,10 +17,12 @@ from pgzoo.cli.common import (
     checkpoint_flag,
     env_flags,
     guarded_stdout,
+    hide_flag,
     json_flag,
     plugin_flag,
     print_json,
     report_broken_plugins,
+    task_flags,
 )
 from pgzoo.cli.option_flags import CommandWithOptions
 from pgzoo.display.text import console, say
@@ -73,7 +75,7 @@ class _CommandWithLists(CommandWithOptions):
 
 @click.command("compare", cls=_CommandWithLists)
 @click.option("--algo", metavar="NAME,…", help="The algorithms. `pgzoo list` shows them.")
-@env_flags
+@task_flags
 @_vary_flag
 @click.option("--seeds", metavar="N", help="Runs of each cell, from --seed up.  [10]")
 @_preset_flag
@@ -107,6 +109,7 @@ def compare_command(as_json: bool, **settings: Any) -> None:
 
 @click.command("report")
 @click.argument("folders", nargs=-1, required=True, metavar="DIR…")
+@click.option("--score", metavar="KEY", help="A key of info to rank by, or -KEY.  [the runs' own]")
 @_solved_flag
 @click.option("--out", metavar="DIR", help="Where to write.  [report/, in the study if it is one]")
 @json_flag
@@ -121,7 +124,7 @@ def report_command(folders: tuple[str, ...], as_json: bool, **arguments: Any) ->
 
 @click.command("tune", cls=_CommandWithLists)
 @click.option("--algo", metavar="NAME", help="The algorithm. `pgzoo list` shows them.")
-@env_flags
+@task_flags
 @click.option("--trials", metavar="N", help="Settings to try, in all.  [30]")
 @click.option(
     "--search",
@@ -159,6 +162,7 @@ def tune_command(as_json: bool, **settings: Any) -> None:
 @click.argument("run", required=False)
 @click.option("--algo", metavar="NAME", help="Whose fresh policy, if there is no RUN.  [reinforce]")
 @env_flags
+@hide_flag
 @_vary_flag
 @click.option("--batches", metavar="N", help="Batches for each estimator, 40 or more.  [200]")
 @click.option("--reference-batches", metavar="N", help="Batches for the reference.  [1000]")

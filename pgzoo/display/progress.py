@@ -11,11 +11,13 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from pgzoo.display.text import console, number, say, sparkline
+from pgzoo.base.info import SUCCESS
+from pgzoo.display.text import console, info_row, number, say, sparkline
 from pgzoo.run_folder.events import Event, Finished, Metrics, Notice, Progress, Started
 
 _SECONDS_BETWEEN_FRAMES = 0.25
 _SECONDS_BETWEEN_LINES = 5
+_MOST_KEYS = 3  # of the environment's info
 
 
 def is_interactive() -> bool:
@@ -96,6 +98,7 @@ class ProgressDisplay:
         self._shown = shown
         self._screen = Screen()
         self._total = 1
+        self._first_keys: list[str] = []
         self._latest = Progress(0, 0, None)
         self._curve: list[float] = []
 
@@ -112,6 +115,8 @@ class ProgressDisplay:
             case Started(plan):
                 self._screen.close()
                 self._total = plan.options["steps"]
+                scored = str(plan.options["score"]).removeprefix("-")
+                self._first_keys = [SUCCESS, scored, *plan.env.tracked]
             case Metrics({"recent_return": float(recent)}):
                 self._curve.append(recent)
             case Progress() if self._shown:
@@ -126,6 +131,9 @@ class ProgressDisplay:
         now = self._latest
         share, speed = now.steps / self._total, now.steps / now.seconds if now.seconds else 0
         left, recent = time_left(now.seconds, share), number(now.recent_return)
-        self._screen.draw(
-            [(share, f"{share:4.0%}  {speed:,.0f} steps/s  {left}  return {recent}")], self._curve
+        line = f"{share:4.0%}  {speed:,.0f} steps/s  {left}  return {recent}"
+        keys = [key for key in dict.fromkeys([*self._first_keys, *now.info]) if key in now.info]
+        line += "".join(
+            "  {} {}".format(*info_row(key, now.info[key])) for key in keys[:_MOST_KEYS]
         )
+        self._screen.draw([(share, line)], self._curve)

@@ -10,6 +10,8 @@ from rich.jupyter import JupyterMixin
 from rich.table import Table
 from rich.text import Text
 
+from pgzoo.base.info import SUCCESS
+
 NO_UPDATE = "0 (the policy is untrained)"
 _BARS = "▁▂▃▄▅▆▇█"
 
@@ -66,3 +68,10 @@ def sparkline(values: Sequence[float], width: int, scale: Sequence[float] = ()) 
     points = values[(len(values) - 1) % stride :: stride]
     low, high = min([*points, *scale], default=0), max([*points, *scale], default=0)
     return "".join(_BARS[round(7 * (point - low) / ((high - low) or 1))] for point in points)
+
+
+def info_row(key: str, mean: float) -> tuple[str, str]:
+    """A key of the environment's `info`, with nothing in it that a terminal would act on."""
+    if key == SUCCESS:
+        return "success", f"{mean:.0%}"
+    return "".join(c if c.isprintable() else " " for c in key), number(mean)

@@ -51,6 +51,23 @@ def read_arguments(
     }
 
 
+def read_call(brackets: str, whole: str) -> tuple[list[Any], dict[str, Any]]:
+    """The arguments in `(4, key=value)`. They are parsed, and never run."""
+
+    def literal(node: ast.expr) -> Any:
+        word = node.id.lower() if isinstance(node, ast.Name) else ""
+        return _WORDS[word] if word in _WORDS else ast.literal_eval(node)
+
+    with suppress(SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        match ast.parse(f"f{brackets.translate(_TYPOGRAPHY)}", mode="eval").body:
+            case ast.Call(ast.Name(), arguments, keywords) if all(each.arg for each in keywords):
+                return [*map(literal, arguments)], {str(k.arg): literal(k.value) for k in keywords}
+    raise Refused(
+        f"The arguments of '{whole}' must be literals, such as Name(size=4, mode='zero'). Put text "
+        "in quotes."
+    )
+
+
 def _kind_of(parameter: inspect.Parameter | None, registered: Any) -> type | None:
     """What the environment expects, by an annotation or else by a default."""
     annotation, default = (parameter.annotation, parameter.default) if parameter else (None, None)

@@ -1,6 +1,7 @@
 """Several environments stepped together, each reset within the step that ends its episode."""
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from types import SimpleNamespace
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from pgzoo.base.errors import Refused
+from pgzoo.base.info import Info
 from pgzoo.parts.leaves import Array
 from pgzoo.parts.spaces import Spaces
 
@@ -42,6 +44,8 @@ class EnvBatch(ABC):
         self.truncated = np.zeros(count, bool)
         self.present, self.over = np.ones(count, bool), np.zeros(count, bool)
         """With gaps: the rows whose step was a true one. With agents: those whose game ended."""
+        self.infos: dict[int, list[Info]] = defaultdict(list)
+        """By game: the numbers of each episode that has ended, until the player takes them."""
         self.doubts: list[str] = []
         """Why the state that was last loaded may not be the one that was saved."""
 

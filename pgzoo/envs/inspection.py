@@ -12,6 +12,7 @@ from pgzoo.envs.resetting import observation_of, reset_with_seed
 from pgzoo.envs.source import EnvSource
 from pgzoo.envs.wrappers import close_quietly, has_wrapper
 from pgzoo.parts.actions import ActionLayout
+from pgzoo.parts.leaves import without_keys
 from pgzoo.parts.observations import needs_float64
 from pgzoo.parts.spaces import Spaces
 
@@ -37,6 +38,7 @@ def inspected(
 def _inspected(source: EnvSource, env: Any, masks: bool, exact: bool) -> tuple[EnvSource, Spaces]:
     name, form = source.name, form_of(env, source.name)
     observation_space, action_space = spaces_of_one(env, form, name)
+    observation_space = without_keys(observation_space, source.hidden, "--hide")
     for wrapper in _NORMALISERS:
         if has_wrapper(env, wrapper):
             raise Refused(

@@ -1,12 +1,14 @@
 """Finds what a name stands for: an id, `module:Id`, `file.py:Class` or a wrapper."""
 
 import importlib
+import inspect
+import re
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, get_env_id, load_env_creator
@@ -15,6 +17,7 @@ from pgzoo.base.errors import Refused
 from pgzoo.base.names import dashed, suggest
 from pgzoo.base.specs import PartSpec
 from pgzoo.discovery.user_files import load_file
+from pgzoo.envs.arguments import read_call
 from pgzoo.envs.wrappers import Env
 
 _EXTRAS = ("box2d", "mujoco")
@@ -55,12 +58,39 @@ def find_maker(
 
 
 def find_wrapper(text: str) -> Any:
-    place, _, name = text.rpartition(":")
+    """`Name`, `module:Name` or `file.py:Name`, perhaps with literal arguments in brackets."""
+    called = re.fullmatch(r"((?:.+?\.py:|[\w.]+:)?\w+) *(\(.*)", text.strip(), re.DOTALL)
+    place, _, name = (called[1] if called else text).rpartition(":")
     members = vars(_import(place or "gymnasium.wrappers"))
     if name not in members:
         hint = suggest(name, members) or " Give a Gymnasium wrapper, module:Name or file.py:Name."
         raise Refused(f"Unknown wrapper '{text}'.{hint}")
-    return members[name]
+    arguments, keywords = read_call(called[2], text) if called else ([], {})
+    try:
+        with suppress(ValueError):  # it has no signature
+            inspect.signature(members[name]).bind(None, *arguments, **keywords)
+    except TypeError as error:
+        raise Refused(
+            f"Cannot call the wrapper '{text}': {error}. Give arguments as '{name}(key=value)'."
+        ) from None
+    return WithArguments(members[name], arguments, keywords) if called else members[name]
+
+
+class WithArguments(NamedTuple):
+    wrapper: Any
+    arguments: Sequence[Any]
+    keywords: Mapping[str, Any]
+
+    def __call__(self, env: Any) -> Any:
+        return self.wrapper(env, *self.arguments, **self.keywords)
+
+
+def find_function(text: str) -> Callable[..., Any]:
+    place, _, name = text.rpartition(":")
+    members = vars(_import(place))
+    if not callable(found := members.get(name)):
+        raise Refused(f"'{place}' has no function '{name}'.{suggest(name, members)}")
+    return found  # type: ignore[no-any-return]
 
 
 def only_vector(spec: EnvSpec) -> EnvSpec:
@@ -70,6 +100,8 @@ def only_vector(spec: EnvSpec) -> EnvSpec:
 
 def vector_twin(wrapper: Any) -> Any:
     """Gymnasium has most of its wrappers for vector environments too, under the same names."""
+    if isinstance(wrapper, WithArguments):
+        return wrapper._replace(wrapper=vector_twin(wrapper.wrapper))
     is_gymnasiums = getattr(wrapper, "__module__", "").startswith("gymnasium.")
     return getattr(gym.wrappers.vector, wrapper.__name__, wrapper) if is_gymnasiums else wrapper
 

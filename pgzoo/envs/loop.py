@@ -8,6 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from pgzoo.base.errors import Refused
+from pgzoo.base.info import add_tracked, at_the_end
 from pgzoo.envs.batch import EnvBatch
 from pgzoo.envs.own_state import load_layers, save_layers
 from pgzoo.envs.resetting import NEW_STEP, observation_of, reset_with_seed
@@ -44,7 +45,8 @@ class LoopBatch(EnvBatch):
         except BaseException:
             self.close()
             raise
-        self._seeds = list(seeds)
+        self._seeds, self._tracked = list(seeds), source.tracked
+        self._sums: list[dict[str, float]] = [{} for _ in seeds]
         self._pack, self._shape = spaces.observations.pack, spaces.observations.vector_shape
         self._rows, self._next_rows = list(self.observation), list(self.next_observation)
         self._rewards: Any = self.reward.data  # quicker than the array, for one number
@@ -77,7 +79,7 @@ class LoopBatch(EnvBatch):
         for index in active:
             result = self.envs[index].step(sent[index])
             try:
-                observation, reward, terminated, truncated, _ = result
+                observation, reward, terminated, truncated, info = result
             except (TypeError, ValueError):
                 raise TypeError(f"step() {NEW_STEP}") from None
             if type(observation) is np.ndarray and observation.shape == self._shape:
@@ -90,7 +92,10 @@ class LoopBatch(EnvBatch):
             self._totals[index] += reward
             if len(history := self._histories[index]) <= MAX_REPLAYED_STEPS:
                 history.append(taken)
+            if self._tracked:
+                add_tracked(self._sums[index], info, self._tracked)
             if terminated or truncated:
+                self.infos[index].append(at_the_end(info, self._sums[index]))
                 self.terminated[index], self.truncated[index] = bool(terminated), bool(truncated)
                 ended.append(index)
         if idle:
@@ -110,6 +115,7 @@ class LoopBatch(EnvBatch):
         return {
             "observation": self.observation,
             "totals": np.array(self._totals),
+            "sums": [[*each.items()] for each in self._sums],
             "origins": list(self._origins),
             "actions": np.frombuffer(b"".join(own), np.uint8),
             "lengths": [len(history) for history in self._histories],
@@ -133,6 +139,7 @@ class LoopBatch(EnvBatch):
             ):
                 lost.append(index)
                 continue
+            self._sums[index] = dict(state["sums"][index]) if "sums" in state else {}
             self.doubts += load_layers(env, layers)
         self.reset(lost)
         return lost
@@ -155,6 +162,7 @@ class LoopBatch(EnvBatch):
             result = env.reset(seed=None)
         self._pack(observation_of(result), self._rows[index])
         self._origins[index], self._histories[index], self._totals[index] = origin, [], 0.0
+        self._sums[index] = {}
 
     def _replay(self, index: int, origin: int | dict[str, Any], actions: Array) -> bool:
         self._begin(index, origin, rewind=True)

@@ -36,7 +36,7 @@ def load_layers(env: Env, saved: list[dict[str, Any]]) -> list[str]:
         if "elapsed" in state:
             vars(layer)["_elapsed_steps"] = state["elapsed"]
         if "state" in state and saves_itself(layer):
-            layer.load_state_dict(_restored(state["state"]))  # type: ignore[attr-defined]
+            layer.load_state_dict(_restored(state["state"]))
         now = _checksums(layer) if "checksums" in state else {}
         for name, checksum in state.get("checksums", {}).items():
             if checksum is None or now.get(name) != checksum:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from pgzoo.base.info import Info, add_tracked, at_the_end, means_of
 from pgzoo.envs.batch import EnvBatch
 from pgzoo.envs.resetting import observation_of
 from pgzoo.envs.wrappers import close_quietly
@@ -22,7 +23,12 @@ class ParallelBatch(EnvBatch):
     has_gaps = True
 
     def __init__(
-        self, make: Callable[[], Any], spaces: Spaces, seeds: Sequence[int], cap: int | None
+        self,
+        make: Callable[[], Any],
+        spaces: Spaces,
+        seeds: Sequence[int],
+        cap: int | None,
+        tracked: Sequence[str] = (),
     ) -> None:
         super().__init__(spaces, len(seeds))
         self._games: list[Any] = []
@@ -39,6 +45,10 @@ class ParallelBatch(EnvBatch):
         ]
         self._first_seeds = [seed % 2**31 for seed in seeds[:: self.agents]]
         self._seeds = dict(enumerate(self._first_seeds))  # each is used up by its game's reset
+        self._tracked = tracked
+        # For each game: each agent's tracked sums, and the numbers of those that have ended.
+        self._sums: dict[int, dict[Any, dict[str, float]]] = {}
+        self._ended: dict[int, list[Info]] = {}
         self._cap, self._elapsed, self._steps = cap, [0] * len(self._games), 0
 
     def reset(self, indices: Sequence[int]) -> None:
@@ -46,7 +56,7 @@ class ParallelBatch(EnvBatch):
             result = self._games[index].reset(seed=self._seeds.pop(index, None))
             for name, observation in observation_of(result).items():
                 self._pack(observation, result[1].get(name), self.observation, index, name)
-            self._elapsed[index] = 0
+            self._elapsed[index], self._sums[index], self._ended[index] = 0, {}, []
 
     def step(self, actions: Array, active: Sequence[int]) -> list[int]:
         self.present[:] = self.over[:] = self.reward[:] = 0
@@ -93,6 +103,11 @@ class ParallelBatch(EnvBatch):
                 self.present[row], self.reward[row] = True, rewards[name]
                 self.terminated[row] = terminations[name]
                 self.truncated[row] = truncations[name] or (final and not terminations[name])
+                sums = self._sums[index].setdefault(name, {})
+                add_tracked(sums, infos.get(name), self._tracked)
+                self._ended[index] += [at_the_end(infos.get(name), sums)] if final else []
+        if not playing:
+            self.infos[index].append(means_of(self._ended[index], self._tracked))
         self.over[[*rows.values()]] = not playing
 
     def _pack(

@@ -32,6 +32,10 @@ class EnvSource:
     maker: EnvSpec | Callable[..., Env] | None = None
     wrappers: tuple[Callable[[Env], Env], ...] = ()
     family: PartSpec | None = None
+    hidden: tuple[str, ...] = ()
+    """Keys that are left out of the observation."""
+    tracked: tuple[str, ...] = ()
+    """Keys of `info` that are summed over each episode."""
     # What `inspected` finds:
     form: Form = Form.SINGLE
     agents: int = 1
@@ -74,11 +78,15 @@ class EnvSource:
         assert isinstance(self.maker, EnvSpec)
         return replace(self, maker=only_vector(self.maker))
 
+    def with_wrappers(self, more: Sequence[Named]) -> "EnvSource":
+        with blame(Refused, f"Could not load the environment '{self.name}'"):
+            found = [find_wrapper(each) if isinstance(each, str) else each for each in more]
+        return replace(self, wrappers=(*self.wrappers, *found))
+
     def resolved(self, families: Sequence[PartSpec] = ()) -> "EnvSource":
         with blame(Refused, f"Could not load the environment '{self.name}'"):
             given = self.given
             maker, family = find_maker(given, families) if isinstance(given, str) else (given, None)
-            wrappers = [find_wrapper(w) if isinstance(w, str) else w for w in self.given_wrappers]
         if isinstance(given, str) and isinstance(maker, EnvSpec) and ":" not in given:
             given = maker.id
         spec = maker if isinstance(maker, EnvSpec) else None
@@ -87,9 +95,8 @@ class EnvSource:
             (spec.entry_point or spec.vector_entry_point) if spec else maker,
             spec.kwargs if spec else {},
         )
-        return replace(
-            self, given=given, args=args, maker=maker, wrappers=tuple(wrappers), family=family
-        )
+        found = replace(self, given=given, args=args, maker=maker, wrappers=(), family=family)
+        return found.with_wrappers(self.given_wrappers)
 
     def build(self, count: int = 1) -> Any:
         """A new environment of any form. A vector one has `count` copies, if it can be told."""

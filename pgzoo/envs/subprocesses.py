@@ -63,10 +63,12 @@ class SubprocessBatch(EnvBatch):
 
     def _call(self, calls: Sequence[tuple[Any, ...]]) -> list[Any]:
         answers = self._pool.ask(calls)
-        for share, (_, results) in zip(self._shares, answers, strict=True):
+        for share, (_, results, infos) in zip(self._shares, answers, strict=True):
+            for index, each in infos.items():
+                self.infos[share.start + index] += each
             for name, content in zip(RESULTS, results, strict=True):
                 getattr(self, name)[share].data.cast("B")[:] = content
-        return [answer for answer, _ in answers]
+        return [answer for answer, *_ in answers]
 
     def _joined(self, indices: list[list[int]]) -> list[int]:
         return [s.start + i for s, local in zip(self._shares, indices, strict=True) for i in local]
@@ -90,4 +92,6 @@ def _serve(
             method, *arguments = channel.receive()
             with blame(RunFailed, f"The environment '{source.name}' failed"):
                 answer = getattr(envs, method)(*arguments)
-            channel.send((answer, [getattr(envs, name).tobytes() for name in RESULTS]))
+            results = [getattr(envs, name).tobytes() for name in RESULTS]
+            channel.send((answer, results, dict(envs.infos)))
+            envs.infos.clear()

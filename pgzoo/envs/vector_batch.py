@@ -1,5 +1,6 @@
 """A Gymnasium `VectorEnv` in any autoreset mode, with NumPy or torch arrays."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import torch
 from gymnasium.vector import AutoresetMode
 from torch import Tensor
 
+from pgzoo.base.info import add_tracked, at_the_end
 from pgzoo.envs.batch import EnvBatch
 from pgzoo.envs.forms import autoreset_mode, first_tensor
 from pgzoo.envs.resetting import NEW_STEP, observation_of
@@ -33,19 +35,27 @@ class VectorBatch(EnvBatch):
     has_gaps = True
 
     def __init__(
-        self, env: Any, spaces: Spaces, seed: int, cap: int | None, device: str = "cpu"
+        self,
+        env: Any,
+        spaces: Spaces,
+        seed: int,
+        cap: int | None,
+        device: str = "cpu",
+        tracked: Sequence[str] = (),
     ) -> None:
         super().__init__(spaces, env.num_envs)
         self.env, self._mode, self._cap, self._seed = env, autoreset_mode(env), cap, seed
         self.device, self._given_on, self._is_seeded = device, None, False
         self._elapsed = np.zeros(self.count, np.int64)
         self._resetting, self._capped = np.zeros((2, self.count), bool)
-        self._steps = 0
+        self._steps, self._tracked = 0, tracked
+        self._sums: dict[int, dict[str, float]] = defaultdict(dict)
 
     def reset(self, indices: Sequence[int]) -> None:
         self._take_start(self.env.reset(seed=None if self._is_seeded else self._seed))
         self._is_seeded = True
         self._elapsed[:] = self._resetting[:] = self._capped[:] = 0
+        self._sums.clear()
 
     def step(self, actions: Any, active: Sequence[int]) -> list[int]:
         out, count = self.tensors, self.count
@@ -71,8 +81,12 @@ class VectorBatch(EnvBatch):
         if ends and self._mode == AutoresetMode.DISABLED:
             self._take_start(self.env.reset(options={"reset_mask": ended.copy()}), ended)
         self._resetting[:] = ended & (self._mode == AutoresetMode.NEXT_STEP)
-        if self._cap:
-            self._cut_at(self._cap, ended, active)
+        self._elapsed[:] = (self._elapsed + self.present) * ~ended
+        self.truncated |= (cut := self._elapsed == (self._cap or -1)) & self.present
+        self._read(info, active)
+        self._capped[:] = (self._capped | cut) & ~ended
+        if self._capped.any() and self._capped[active].all():
+            self.reset(active)
         if self.device != "cpu":
             for name in ("terminated", "truncated", "present"):
                 getattr(out, name).copy_(torch.from_numpy(getattr(self, name)))
@@ -91,12 +105,16 @@ class VectorBatch(EnvBatch):
     def close(self) -> None:
         close_quietly(self.env)
 
-    def _cut_at(self, cap: int, ended: Array, active: Sequence[int]) -> None:
-        self._elapsed[:] = (self._elapsed + self.present) * ~ended
-        self.truncated |= (cut := self._elapsed == cap)
-        self._capped[:] = (self._capped | cut) & ~ended
-        if self._capped.any() and self._capped[active].all():
-            self.reset(active)
+    def _read(self, info: Any, active: Sequence[int]) -> None:
+        over = (self.terminated | self.truncated) & self.present
+        for index in np.flatnonzero(self.present if self._tracked else over).tolist():
+            own = _of_copy(info, index, self.count) if info else {}
+            own = own.get("final_info") or own if over[index] else own
+            add_tracked(self._sums[index], own, self._tracked)
+            if over[index]:
+                sums = self._sums.pop(index)
+                if index in active:
+                    self.infos[index].append(at_the_end(own, sums))
 
     def _swap_in_final(self, ended: Array, info: Mapping[str, Any]) -> None:
         """The next observations are those after the resets, and the old ones are still there."""
@@ -146,6 +164,24 @@ class VectorBatch(EnvBatch):
             return unpack_batch(layout, sent.to(self._given_on))
         action = unpack_batch(layout, sent)
         return nest(layout.space, (leaf.pick(action).numpy() for leaf in layout.leaves))
+
+
+def _of_copy(info: Mapping[Any, Any], index: int, count: int) -> dict[Any, Any]:
+    """A batch's `info` has an array for each key, and under `_key` which copies gave it."""
+    own = {}
+    for key, value in info.items():
+        given = info.get(f"_{key}")
+        if (
+            str(key).startswith("_")
+            or key in _FINAL_KEYS
+            or (given is not None and not given[index])
+        ):
+            continue
+        if isinstance(value, Mapping):
+            own[key] = _of_copy(value, index, count)
+        elif getattr(value, "shape", ())[:1] == (count,):
+            own[key] = value[index]
+    return own
 
 
 def _stacked(observations: list[Any], space: Any) -> list[Tensor]:

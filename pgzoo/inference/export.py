@@ -50,10 +50,10 @@ class _Standalone(nn.Module):
         layout, actions = agent.spaces.observations, agent.spaces.actions
         pixels: list[Tensor] = []
         values: list[Tensor] = []
-        for leaf, array in sorted(
-            zip(layout.leaves, arrays, strict=False), key=lambda p: p[0].start
-        ):
-            flat = array.reshape(-1, leaf.size)
+        given = {leaf.path: a for leaf, a in zip(agent.spaces.visible.leaves, arrays, strict=False)}
+        for leaf in sorted(layout.leaves, key=lambda leaf: leaf.start):
+            blank = arrays[0].new_zeros(arrays[0].shape[0], leaf.size)  # for a private key
+            flat = given.get(leaf.path, blank).reshape(-1, leaf.size)
             if leaf in layout.images:
                 pixels.append(flat.float())
             else:
@@ -125,7 +125,7 @@ def _as_onnx(program: Any, inputs: list[str], outputs: list[str]) -> tuple[bytes
 
 def _signatures(agent: Agent) -> tuple[dict[str, str], dict[str, str]]:
     spaces = agent.spaces
-    inputs = [(".".join(map(str, f.path)) or f.side, f.space) for f in spaces.observations.leaves]
+    inputs = [(".".join(map(str, f.path)) or f.side, f.space) for f in spaces.visible.leaves]
     outputs = [(".".join(map(str, (f.side, *f.path))), f.space) for f in spaces.actions.leaves]
     if agent.memory_size:
         memory = Box(-np.inf, np.inf, (agent.memory_size,))

@@ -12,7 +12,8 @@ from pgzoo.parts.observations import image_axes
 
 
 def trial_inputs(agent: Agent, size: int, generator: np.random.Generator) -> list[Array]:
-    leaves = agent.spaces.observations.leaves
+    private = agent.spaces.private_leaves
+    leaves = [leaf for leaf in agent.spaces.observations.leaves if leaf not in private]
     arrays = [
         _trial_values(agent, leaf, size, generator)
         .astype(leaf.space.dtype)
@@ -45,7 +46,8 @@ def largest_error(agent: Agent, outputs: Sequence[Array], inputs: Sequence[Array
     layout, actions, count = agent.spaces.observations, agent.spaces.actions, len(inputs[0])
     rows = np.zeros((count, layout.width), layout.dtype)
     for index, row in enumerate(rows):
-        layout.pack(nest(layout.space, (array[index] for array in inputs)), row)
+        observation = nest(agent.spaces.visible.space, (array[index] for array in inputs))
+        layout.pack(observation, row, agent.spaces.private_leaves)
     memory = torch.tensor(inputs[-1]) if agent.memory_size else agent.blank_memory(count)
     with torch.no_grad():
         sent = agent(torch.from_numpy(rows), torch.ones(count), greedy, memory)[2]

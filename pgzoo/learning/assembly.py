@@ -32,10 +32,12 @@ class Assembly:
         self._plan = plan
         self._services = {
             "plan": plan,
-            "observations": plan.spaces.observations,
+            "observations": plan.spaces.visible,
             "actions": plan.spaces.actions,
             **services,
         }
+        self.critics: list[nn.Module] = []
+        """The networks that judge the policy. They are listed only where the plan needs them."""
         self.built: dict[str, Any] = dict(built or {})
         self.built.setdefault("annealing", Annealing(plan.options))
 
@@ -83,6 +85,9 @@ class Assembly:
                 if name == "network":
                     role = "policy" if spec.kind == "policy" else "critic"
                     arguments[name] = _in_role(arguments[name], role)
+                    judges = spec.kind in ("baseline", "updater")
+                    if judges and (self._plan.is_warm or self._plan.spaces.private):
+                        arguments[name] = self._for_critics(arguments[name])
             elif filled and parameter.default is parameter.empty:
                 raise Refused(
                     f"The {spec.full_name} takes '{name}', which is none of "
@@ -90,6 +95,17 @@ class Assembly:
                     f"{suggest(name, [*values, *kinds])}"
                 )
         return arguments
+
+    def _for_critics(self, network: Any) -> Any:
+        """Their features end with those that the policy is not shown."""
+        private = self._plan.spaces.observations.size - self._plan.spaces.visible.size
+
+        def build(outputs: int, extra_inputs: int = 0, gain: float = 1.0) -> nn.Module:
+            self.critics.append(network(outputs, extra_inputs + private, gain))
+            return self.critics[-1]
+
+        vars(build).update(trunk=getattr(network, "trunk", None))
+        return build
 
 
 def _in_role(network: Any, role: str) -> Any:

@@ -57,7 +57,7 @@ def verify_parts(plan: Plan, learner: Learner, shape: tuple[int, ...]) -> None:
             _expect(results[1], "a target", shape)
     for key in plan.rewards:
         with _trying(plan, key):
-            encoded = map(learner.agent.encoder, (raw.observation, raw.next_observation))
+            encoded = map(learner.shown, (raw.observation, raw.next_observation))
             seen = replace(batch, observation=next(encoded), next_observation=next(encoded))
             _expect(learner.parts[key](seen), "a reward", shape)
     for key in {"schedule", LR_SCHEDULE} & plan.parts.keys():
@@ -93,7 +93,7 @@ def _verify_acting(plan: Plan, learner: Learner) -> None:
         features = _through_trunk(learner.agent, features)
         _expect(Assembly(plan).part("network")(3).eval()(features), "an output", (envs, 3))
     with _trying(plan, "policy"):
-        output = agent.policy(features)
+        output = agent.policy(agent.padded(features))
         _expect(output, "an output", (envs, output.shape[-1]))
         distribution = agent.policy.distribution(output)
         _expect(distribution.mode(), "a mode", *action)

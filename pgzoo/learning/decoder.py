@@ -43,6 +43,12 @@ class ActionDecoder(nn.Module):
             action = action + self.low
         return action.to(self._dtype).view(self._shape)
 
+    def undone(self, sent: Tensor) -> Tensor:
+        """Flat actions `[N, size]` of the environment → the policy's units."""
+        if self._discrete:
+            return sent.long() - self.low
+        return ((sent - self.centre) / self.reach).nan_to_num().float()
+
 
 def _largest_whole_numbers(layout: ActionLayout) -> Array:
     """For each element, what its integer dtype holds exactly; infinity if it is a float."""

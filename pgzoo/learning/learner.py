@@ -11,11 +11,11 @@ import torch
 from torch import Tensor, nn
 
 from pgzoo import tags
-from pgzoo.base.errors import Refused, blame
+from pgzoo.base.errors import Misfit, Refused, blame
 from pgzoo.base.names import keyword
 from pgzoo.base.seeds import Stream, derive_seed, own_streams
 from pgzoo.base.tensors import default_device, place
-from pgzoo.learning.agent import Agent
+from pgzoo.learning.agent import Agent, greedy
 from pgzoo.learning.assembly import Assembly
 from pgzoo.learning.encoder import ObservationEncoder
 from pgzoo.learning.minibatches import REWARDS, Minibatches, minibatch_shape
@@ -41,8 +41,11 @@ class Learner(nn.Module):
         options = plan.options
         self.schedule = torch.ones(())
         """Multiplies every learning rate."""
+        self.policy_schedule = torch.ones(())
+        """Takes its place for the policy of a warm start."""
         self.batch_weight = torch.ones(()) if plan.provides(tags.WHOLE_EPISODES) else None
         """Multiplies every gradient, so that a mean over a random number of steps has no bias."""
+        self._has_value_function = plan.provides(tags.VALUE_FUNCTION)
         self._corrects_lag = plan.provides(tags.LAG_CORRECTION)
         self._optimizers: list[Optimizer] = []
         assembly: Assembly = Assembly(
@@ -61,7 +64,18 @@ class Learner(nn.Module):
             for key in sorted({"schedule", LR_SCHEDULE} & plan.parts.keys()):
                 assembly.part(key)
 
-        self.parts = assembly.built
+        self.parts, self.critics = assembly.built, tuple(assembly.critics)
+        if plan.spaces.private and not self.critics:
+            raise Misfit(
+                f"--hide-from-policy needs a critic, and this {plan.algo} run has none apart from "
+                "its policy. Use --hide."
+            )
+        judging, acting = (
+            {*nn.ModuleList(modules).parameters()} for modules in (self.critics, [self.agent])
+        )
+        for optimizer in self._optimizers if plan.is_warm else ():
+            if not acting.isdisjoint(optimizer.trained):
+                optimizer.slow_down(self.policy_schedule, but=judging)
         summed = plan.provides(tags.REPLAY) and options.get(N_STEP.name)
         self.reward_scaler = RewardScaler(robust and options["scale_rewards"], summed or 1)
         self.optimizers = nn.ModuleList(self._optimizers)
@@ -122,7 +136,7 @@ class Learner(nn.Module):
         """Raw experience as parts see it: in the agent's units, and through its trunk."""
         agent = self.agent
         raw = raw.to(agent.device)
-        observation, memory = self._observe(raw)
+        observation, memory = self.observe(raw)
         if reward is None:  # a minibatch has the rewards that `begin` saw
             reward = (
                 raw.reward if isinstance(raw, Minibatch) else self.reward_scaler.forward(raw.reward)
@@ -133,8 +147,28 @@ class Learner(nn.Module):
                 batch.next_observation = self._observe_next(raw, memory)
         if isinstance(batch, Rollout):
             self._add_behaviour(batch)
-            batch.observe_again = lambda: self._observe(raw)[0]
+            batch.observe_again = lambda: self.observe(raw)[0]
         return batch
+
+    def shown(self, rows: Tensor) -> Tensor:
+        """Encoded, and less what is hidden from the policy."""
+        return self.agent.shown(self.agent.encoder.forward(rows))
+
+    def values(self, rows: Tensor, memory: Tensor) -> Tensor:
+        """Of raw rows `[N, width]`, in the environment's units."""
+        step = torch.ones(len(rows), dtype=torch.int64)
+        output, action, _ = self.agent.forward(rows, step, greedy, memory)
+        going = step == 0
+        raw = Rollout(
+            *(t[None] for t in (rows, action, going * 0.0, rows, going, going, step, output))
+        )
+        batch = self.prepare(raw)
+        if self._has_value_function:
+            found = self.parts["baseline"](batch)[0]
+        elif (found := self.updater.value(batch.observation[0])) is None:
+            raise Refused("This agent was trained with no critic, so it has no values.")
+        values: Tensor = found / self.reward_scaler.factor
+        return values
 
     def _add_behaviour(self, batch: Rollout) -> None:
         if self.agent.memory_size:
@@ -147,7 +181,7 @@ class Learner(nn.Module):
         reward = self.reward_scaler.forward(raw.reward)
         if not self._rewards:
             return reward
-        encode = self.agent.encoder.forward
+        encode = self.shown
         batch = replace(
             raw, observation=encode(raw.observation), next_observation=encode(raw.next_observation)
         )
@@ -158,22 +192,31 @@ class Learner(nn.Module):
                 reward = part(replace(batch, reward=reward)).detach()
         return reward
 
-    def _observe(self, raw: Transitions) -> tuple[Tensor, Tensor | None]:
+    def observe(self, raw: Transitions) -> tuple[Tensor, Tensor | None]:
+        """The features that parts see, and the memory after each step."""
         agent = self.agent
         embedded = self._embed(raw.observation)
         if not agent.memory_size:
-            return embedded, None
+            return self._with_private(embedded, raw.observation), None
         assert isinstance(raw, Rollout) and agent.trunk is not None
-        return unroll(agent.trunk, embedded, raw.policy_output[..., -agent.memory_size :], raw)
+        recorded = raw.policy_output[..., -agent.memory_size :]
+        features, memory = unroll(agent.trunk, embedded, recorded, raw)
+        return self._with_private(features, raw.observation), memory
 
     @torch.no_grad()
     def _observe_next(self, raw: Transitions, memory: Tensor | None) -> Tensor:
         agent = self.agent
         embedded = self._embed(raw.next_observation)
         if memory is None or agent.trunk is None:
-            return embedded
+            return self._with_private(embedded, raw.next_observation)
         features, _ = agent.trunk.recall(embedded.flatten(0, 1), memory.flatten(0, 1))
-        return features.view(*raw.reward.shape, -1)
+        return self._with_private(features.view(*raw.reward.shape, -1), raw.next_observation)
+
+    def _with_private(self, features: Tensor, rows: Tensor) -> Tensor:
+        if (privacy := self.agent.privacy) is None:
+            return features
+        private = self.agent.encoder.forward(rows).index_select(-1, privacy.private)
+        return torch.cat((features, private), -1)
 
     def _embed(self, rows: Tensor) -> Tensor:
         """Where no gradient is kept, a trunk takes a long rollout's pixels a block at a time."""

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pgzoo.base.tensors import quick_view
 from pgzoo.compiler.native.machine import Machine
 from pgzoo.compiler.steps import RepeatedFor
 from pgzoo.parts.batches import Minibatch, Rollout
@@ -75,16 +76,23 @@ class _Source:
         self.batch = whole.like([t.new_empty(length, count, *t.shape[2:]) for t in whole.tensors()])
         self.picks = rollout.step.new_zeros(per_epoch, length * count)
         self.turn = rollout.step.new_zeros(1)
+        self._quick = quick_view(self.picks), quick_view(self.turn)
         steps, columns = rollout.reward.shape
         starts = np.arange(0, steps, length).clip(max=steps - length)
         self._firsts = (starts[:, None] * columns + np.arange(columns)).ravel()
         self._order = np.arange(per_epoch * count).reshape(per_epoch, 1, count) % len(self._firsts)
         self._onwards = np.arange(length)[:, None] * columns
+        self._is_plain = length == 1 and per_epoch * count == len(self._firsts)
 
     def shuffle(self) -> None:
-        picks = self._firsts[torch.randperm(len(self._firsts)).numpy()[self._order]] + self._onwards
-        self.picks.copy_(torch.from_numpy(picks.reshape(self.picks.shape)))
-        self.turn.zero_()
+        picks = torch.randperm(len(self._firsts)).numpy()
+        if not self._is_plain:
+            picks = self._firsts[picks[self._order]] + self._onwards
+        places, turn = self._quick
+        places[...] = (picks if self.picks.is_cpu else torch.from_numpy(picks)).reshape(
+            places.shape
+        )
+        turn[0] = 0
 
     def refill(self, rollout: Rollout, notes: Mapping[str, Tensor], picks: tuple[int, int]) -> bool:
         """Take new notes, if all else is as it was."""

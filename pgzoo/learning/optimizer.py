@@ -4,7 +4,7 @@ All weights of an optimizer lie in one flat tensor, so that a step costs a few t
 however many layers there are, and so that worker processes can share it.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Protocol
 
 import torch
@@ -61,6 +61,7 @@ class Optimizer(nn.Module):
         self._max_grad_norm, self._batch_weight = max_grad_norm, batch_weight
         self._weight_decay, self._pools = weight_decay, pools
         self.shared = False
+        self._held: Tensor | None = None
         self.grad_norm = torch.zeros(())
         """Of the latest gradient, before clipping."""
 
@@ -71,6 +72,11 @@ class Optimizer(nn.Module):
             raise TypeError("these weights lie in several optimizers, so they have no one view")
         ((owner, place),) = self._stretches
         return owner.own[place]
+
+    def slow_down(self, schedule: Tensor, but: Container[Tensor]) -> None:
+        """Give the weights another `schedule`, but for these."""
+        held = [torch.full([each.numel()], each not in but) for each in self.trained]
+        self._held, self._others_schedule, self.schedule = torch.cat(held), self.schedule, schedule
 
     def minimize(self, loss: Tensor) -> None:
         """Take one step down the loss's gradient."""
@@ -84,7 +90,10 @@ class Optimizer(nn.Module):
         norm = self.grad_norm.copy_(torch.linalg.vector_norm(gradient))
         if self._max_grad_norm:
             gradient.div_((norm / self._max_grad_norm).clamp_(min=1))
-        direction, rates = self.rule(gradient, weights), self.rates * self.schedule
+        schedule = self.schedule
+        if self._held is not None:
+            schedule = torch.where(self._held, schedule, self._others_schedule)
+        direction, rates = self.rule(gradient, weights), self.rates * schedule
         self.count.add_(1)
         start = 0
         for owner, place in self._stretches:

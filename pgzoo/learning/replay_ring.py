@@ -25,7 +25,8 @@ class ReplayRing:
     It reads the options `BUFFER_SIZE`, `BATCH_SIZE` and `N_STEP` of `pgzoo.shared_options`.
     """
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, per_step: int = 1) -> None:
+        """`per_step` is the most transitions that a feed adds for each step of the run."""
         layout, actions, options = plan.spaces.observations, plan.spaces.actions, plan.options
         self.gamma, self.n_step, self._plan = options["gamma"], options.get("n_step") or 1, plan
         if self.n_step > 1 and plan.rewards:
@@ -36,7 +37,9 @@ class ReplayRing:
         action = ("action", np.int64 if actions.discrete else np.float32, (actions.size,))
         flags = [("terminated", bool), ("truncated", bool)]
         self._record = np.dtype([action, ("reward", np.float32), *flags], align=True)
-        self.capacity = capacity = min(options["buffer_size"], options["steps"])
+        self.capacity = capacity = min(
+            options["buffer_size"], per_step * (options["steps"] + (options["demo_steps"] or 0))
+        )
         self.bytes_each = self._record.itemsize + 2 * layout.width * layout.dtype.itemsize
         require_memory(
             capacity * self.bytes_each, "The replay buffer", "--buffer-size", options["device"]
@@ -61,6 +64,17 @@ class ReplayRing:
         count = len(step.arrays[2][0])
         self.stored += count
         return count
+
+    def extend(self, steps: Transitions, linked: Tensor | None = None) -> None:
+        """Add raw transitions `[N, …]`. Where one is `linked`, the next is its next step."""
+        count = min(len(steps.reward), self.capacity)
+        slots = (self.stored + self._positions(count)) % self.capacity
+        for column, values in zip(self.columns.values(), steps.tensors(), strict=False):
+            column[slots] = values[-count:].to(self._device)
+        if self.n_step > 1:
+            self._onwards[slots] = 0 if linked is None else linked[-count:].to(self._onwards)
+        self.stored += count
+        self._stored.fill_(self.stored)
 
     def sample(self) -> Replayed:
         """A uniform sample of transitions of up to n steps. The next batch overwrites it."""

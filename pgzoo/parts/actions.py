@@ -42,8 +42,13 @@ class ActionLayout:
         self.dtype = np.dtype(exact if self.nested else space.dtype)
         self.shape = (self.size,) if self.nested else space.shape or ()
 
-    def unpack(self, sent: Array) -> Any:
+    def unpack(self, sent: Array, batched: bool = False) -> Any:
         """The member of the action space that the agent's array stands for."""
+        if batched:
+            rows = sent.reshape(len(sent), self.size)
+            pieces = (rows[:, f.columns].reshape(len(rows), *f.shape) for f in self.leaves)
+            typed = (p.astype(f.space.dtype) for p, f in zip(pieces, self.leaves, strict=True))
+            return nest(self.space, typed)
         row = np.ravel(sent)
         arrays = [row[f.columns].astype(f.space.dtype).reshape(f.shape) for f in self.leaves]
         # Discrete wants a scalar, and a Box of no dimensions wants an array.

@@ -140,6 +140,10 @@ class Updater(nn.Module, ABC):
         Do not call `backward`, read tensors back to Python, or branch on their values.
         """
 
+    def value(self, observation: Tensor) -> Tensor | None:
+        """For `Agent.value`: what a critic of the updater's own expects of the greedy action."""
+        return None
+
     def diagnose(self, batch: Any) -> Mapping[str, Tensor]:
         """More scalars, computed after the update when a row of metrics is due. Change nothing."""
         return {}
@@ -172,7 +176,7 @@ class Collector(Protocol):
     def segment(self, length: int, uniform: bool = False) -> Rollout:
         """The next `length` steps of every environment, or fewer at the end of the budget.
 
-        With `uniform`, actions ignore the policy. The next call overwrites the result.
+        With `uniform`, actions ignore a policy that began cold. The next call overwrites it.
         """
 
     def episodes(self, count: int, group: int = 1) -> Rollout | None:
@@ -192,6 +196,9 @@ class Feed(ABC):
     @abstractmethod
     def batches(self, collector: Collector) -> Iterator[Transitions]:
         """Collect once, and yield the batches to learn from. Each is used before the next."""
+
+    def preload(self, demos: Rollout) -> None:  # noqa: B027
+        """Is given the raw steps of `--demos`, in one column, before a new run begins."""
 
     def cycle(self, envs: int) -> int:
         """How many calls of `batches` make a cycle that goes on from here, or 0 if none does.

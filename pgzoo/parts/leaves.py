@@ -1,7 +1,7 @@
 """The arrays that a nested space is made of."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,8 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tu
 from numpy.typing import NDArray
 
 from pgzoo.base.errors import Refused
+from pgzoo.base.names import suggest
+from pgzoo.base.shell import quoted
 
 MAX_DEPTH = 32
 MAX_FEATURES = 2**20
@@ -65,10 +67,34 @@ def leaves_of(space: Space[Any], side: str, path: KeyPath = ()) -> Iterator[Leaf
     elif isinstance(space, Box | Discrete | MultiDiscrete | MultiBinary):
         yield Leaf(side, path, space)
     else:
+        key, kind = ".".join(map(str, path)), type(space).__name__
+        what = f"{side}'s key '{key}' is a {kind}, which" if path else f"{side} space {kind}"
+        can_hide = side == "observation" and path and isinstance(path[-1], str)
+        way_out = f", or leave it out with --hide {quoted(key)}" if can_hide else ""
         raise Refused(
-            f"The {side} space {type(space).__name__} is not supported. Use Box, Discrete, "
-            "MultiDiscrete or MultiBinary, alone or nested in Dict and Tuple."
+            f"The {what} is not supported. Use Box, Discrete, MultiDiscrete or MultiBinary, alone "
+            f"or nested in Dict and Tuple{way_out}."
         )
+
+
+def without_keys(space: Space[Any], keys: Collection[str], flag: str) -> Space[Any]:
+    """A key of a nested Dict has the keys above it in front, with dots between."""
+    known: list[str] = []
+
+    def pruned(space: Space[Any], prefix: str, depth: int) -> Space[Any]:
+        if not isinstance(space, Dict | Tuple) or depth > MAX_DEPTH:
+            return space
+        if isinstance(space, Tuple):
+            return Tuple(pruned(s, f"{prefix}{i}.", depth + 1) for i, s in enumerate(space.spaces))
+        known.extend(f"{prefix}{key}" for key in space.spaces)
+        kept = ((k, s) for k, s in space.spaces.items() if f"{prefix}{k}" not in keys)
+        return Dict([(key, pruned(child, f"{prefix}{key}.", depth + 1)) for key, child in kept])
+
+    result = pruned(space, "", 0) if keys else space
+    for key in (key for key in keys if key not in known):
+        hint = suggest(key, known) or f" It has: {', '.join(known[:20]) or 'no keys'}."
+        raise Refused(f"{flag}: the observation has no key '{key}'.{hint}")
+    return result
 
 
 def lay_out(leaves: list[Leaf]) -> int:

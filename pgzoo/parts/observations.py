@@ -1,5 +1,6 @@
 """How an observation maps to a flat row of numbers."""
 
+from collections.abc import Container
 from contextlib import suppress
 from typing import Any
 
@@ -8,7 +9,7 @@ from gymnasium import Space
 from gymnasium.spaces import Box
 
 from pgzoo.base.errors import Refused
-from pgzoo.parts.leaves import MAX_FEATURES, Array, Leaf, lay_out, leaves_of
+from pgzoo.parts.leaves import MAX_FEATURES, Array, Leaf, lay_out, leaves_of, nest
 
 MASK_KEY = "action_mask"
 _SMALLEST_IMAGE_SIDE = 10
@@ -71,14 +72,25 @@ class ObservationLayout:
         index = [int(each) for each in np.unravel_index(column - leaf.start, leaf.shape or (1,))]
         return f"{leaf.name}{index if leaf.shape else ''}"
 
-    def pack(self, observation: Any, row: Array) -> None:
+    def unpack(self, row: Array) -> Any:
+        """The observation that a row holds."""
+        arrays = (
+            (row if leaf in self.images else self.values(row))[leaf.columns]
+            .astype(leaf.space.dtype)
+            .reshape(leaf.shape)[()]
+            for leaf in self.leaves
+        )
+        return nest(self.space, arrays)
+
+    def pack(self, observation: Any, row: Array, skipped: Container[Leaf] = ()) -> None:
         """Copy an observation into a row."""
         if type(observation) is np.ndarray and observation.shape == self.vector_shape:
             row[...] = observation
             return
         for leaves, place in ((self.images, row), (self._values, self.values(row))):
             for leaf in leaves:
-                place[leaf.columns] = _checked(leaf, observation, place.dtype)
+                if leaf not in skipped:
+                    place[leaf.columns] = _checked(leaf, observation, place.dtype)
 
     def _refuse_extremes(self) -> None:
         if not 0 < self.size <= MAX_FEATURES:

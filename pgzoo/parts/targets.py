@@ -47,6 +47,11 @@ class TargetSync(nn.Module, ABC):
                 self._pairs += zip(target.parameters(), weights, strict=True)
             self._pairs += zip(target.buffers(), online.buffers(), strict=True)
 
+    def catch_up(self) -> None:
+        """Make every target equal to its twin."""
+        for target, online in self._pairs:
+            target.copy_(online)
+
     def forward(self) -> None:
         if self._pairs:
             self.updates.add_(1)

@@ -48,7 +48,7 @@ def batched_form(
     if not (part or env.vector_form or (spec.vector_entry_point and not env.family)):
         return None, False
     is_tensor = part is not None and tags.TENSOR_FORM in part.provides
-    if env.given_wrappers or spec.additional_wrappers:
+    if env.wrappers or spec.additional_wrappers:
         why = "wrappers take one copy at a time"
     elif options["env_processes"]:
         why = "--env-processes is given"

@@ -1,5 +1,6 @@
 """Settings from keywords, flags and TOML files, brought into one form."""
 
+import os
 import re
 import tomllib
 from collections.abc import Mapping
@@ -13,7 +14,9 @@ from pgzoo.base.run_options import ALIASES, LISTS
 MAX_FILE_BYTES = 1 << 20
 
 # The settings that can name code to import.
-CODE_SETTINGS = ("env", "wrappers", "plugins")
+CODE_SETTINGS = ("env", "eval_env", "wrappers", "train_wrappers", "plugins", "demos")
+# After a Python file's path: a name in it, perhaps with arguments.
+NAME_IN_FILE = r":[^:(]+(?:\(.*\))?"
 
 # Stands in a saved config for a value that exists only as a Python object.
 PYTHON_OBJECT = "<python object>"
@@ -30,7 +33,7 @@ def normalise(raw: Mapping[str, Any]) -> Settings:
             raise Refused(f"'{name}' is set twice, the second time as '{key}'. Keep one.")
         if name in LISTS and not isinstance(value, list | tuple):
             value = [] if value is None else [value]
-        settings[name] = value
+        settings[name] = os.fspath(value) if isinstance(value, os.PathLike) else value
     return settings
 
 
@@ -53,7 +56,9 @@ def beside(folder: Path, settings: Settings) -> Settings:
     def locate(value: Any) -> Any:
         if isinstance(value, list | tuple):
             return [locate(item) for item in value]
-        found = re.fullmatch(r"(.+\.py)(:[^:]+)?", value) if isinstance(value, str) else None
+        found = (
+            re.fullmatch(rf"(.+?\.py)({NAME_IN_FILE})?", value) if isinstance(value, str) else None
+        )
         if found and (file := folder / user_path(found[1])).is_file():
             return f"{file.resolve()}{found[2] or ''}"
         return value

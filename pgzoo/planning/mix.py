@@ -19,7 +19,7 @@ ACTION_TAGS = {
     "mixed": frozenset({tags.MIXED_ACTIONS}),
 }
 _ALL_ACTION_TAGS = frozenset().union(*ACTION_TAGS.values())
-_SPACE_TAGS = _ALL_ACTION_TAGS | {tags.IMAGES}
+_SPACE_TAGS = _ALL_ACTION_TAGS | {tags.IMAGES, tags.GOALS}
 
 
 LR_SCHEDULE, CONSTANT = "lr-schedule", "constant"
@@ -33,7 +33,7 @@ def stacked(rewards: object) -> list[str]:
 
 def spaces_for(entry: PartSpec | Recipe) -> list[frozenset[str]]:
     """The tags of each kind of action space, with the observations that a part needs."""
-    needed = {tags.IMAGES}.intersection(getattr(entry, "requires", ()))
+    needed = {tags.IMAGES, tags.GOALS}.intersection(getattr(entry, "requires", ()))
     return [action_tags | needed for action_tags in ACTION_TAGS.values()]
 
 

@@ -1,14 +1,17 @@
 """All that decides a run: its parts, its options and its environment."""
 
 import traceback
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from itertools import product
+from pathlib import Path
 from types import FrameType
 from typing import Any
 
 from pgzoo.base.errors import is_built_in, is_installed, package_of
 from pgzoo.base.specs import KINDS, PartSpec
 from pgzoo.discovery.registry import Plugin
+from pgzoo.envs.forms import Form
 from pgzoo.envs.source import EnvSource
 from pgzoo.parts.spaces import Spaces
 
@@ -25,6 +28,13 @@ class Options(dict[str, Any]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Options, (dict(self),)
+
+
+@dataclass(frozen=True)
+class Start:
+    init: Path | None = None
+    demos: Callable[[Any], Any] | Path | str | None = None
+    """A function, a run's or a dataset's folder, or a dataset's id."""
 
 
 @dataclass(frozen=True)
@@ -48,8 +58,25 @@ class Plan:
     """Whether only one instance of the environment may exist at a time."""
     derived: frozenset[str] = frozenset()
     """The options whose values followed from the environment and its count."""
+    eval_env: EnvSource | None = None
+    """Where it is scored, if that is not `env`."""
+    task: Mapping[str, Any] = field(default_factory=dict)
+    """As they were given: the settings of `planning.task`, and `init` and `demos`."""
+    start: Start | None = None
+    """What a new run begins from. A stored run has begun, and has none."""
 
     never_changes = True
+
+    @property
+    def is_warm(self) -> bool:
+        return "init" in self.task or "demos" in self.task
+
+    def for_scoring(self) -> "Plan":
+        if self.eval_env is None:
+            return self
+        processes = self.options["env_processes"] * (self.eval_env.form == Form.SINGLE)
+        plan = self.with_options(native_envs=False, env_processes=processes)
+        return replace(plan, env=self.eval_env, native_env=None, eval_env=None)
 
     def with_options(self, **changes: Any) -> "Plan":
         return replace(self, options=Options(self.options | changes))

@@ -5,50 +5,41 @@ from typing import Any
 
 from pgzoo.base.errors import Misfit, Refused, UnusedOption
 from pgzoo.base.names import flag
-from pgzoo.base.options import Annealed
-from pgzoo.base.run_options import ACTION_MASKS, ROBUST_SCALING
+from pgzoo.base.options import Annealed, seconds_in
 from pgzoo.base.specs import PartSpec
 from pgzoo.envs.exclusivity import SHARES_ITS_STATE, why_exclusive
-from pgzoo.envs.inspection import inspected
 from pgzoo.envs.source import EnvSource
 from pgzoo.parts.observations import picture_axes
 from pgzoo.parts.spaces import Spaces
 from pgzoo.planning.batching import batched_form, fit_count
-from pgzoo.planning.config import PYTHON_OBJECT, normalise
+from pgzoo.planning.config import normalise
 from pgzoo.planning.mix import CONSTANT, LR_SCHEDULE, Mix
 from pgzoo.planning.plan import Options, Plan
 from pgzoo.planning.presets import find_preset
-from pgzoo.planning.request import DEFAULT_ENVS, Layer, Request
+from pgzoo.planning.request import Layer, Request
+from pgzoo.planning.start import find_start, given_sources, inherited_settings, settle_options
+from pgzoo.planning.task import find_task
 
 
-def make_plan(request: Request, spaces: Spaces | None = None) -> Plan:
+def make_plan(request: Request, spaces: Spaces | None = None, begun: bool = False) -> Plan:
     """Later layers win: part, recipe, preset, config file, flag.
 
-    The environment is made once, to read its spaces, unless `spaces` are given.
+    The environment is made once, to read its spaces, unless `spaces` are given. A run that has
+    `begun` needs no more what it started from.
     """
     registry = request.registry
     for layer in (request.file, request.direct):
         layer.refuse_unknown_keys(registry)
-    default_env = DEFAULT_ENVS[request.default_action_space()]
-    env = EnvSource.parse(
-        request.get("env", default_env),
-        [layer.settings.get("env_args") or {} for layer in (request.file, request.direct)],
-        request.get("wrappers", []),
-    )
-    if spaces is None:
-        if PYTHON_OBJECT in str([env.given, env.args, env.given_wrappers]):
-            raise Refused(
-                "This environment, or an argument or wrapper of it, was a Python object, which a "
-                "file cannot hold. Give it again with --env, --env-arg or --wrapper."
-            )
-        env = env.resolved(registry.parts("env-family"))
-        wishes = (o.parse(request.get(o.name, True)) for o in (ACTION_MASKS, ROBUST_SCALING))
-        env, spaces = inspected(env, *wishes)
+    sources = given_sources(request)
+    start = None if begun else find_start(sources)
+    inherited = inherited_settings(request, start)
+    env, eval_env, spaces, task = find_task(request, inherited, spaces)
 
     request.drop_replaced(spaces.tags)
     recipe = request.mix(spaces.tags).recipe
     preset = find_preset(registry, request.get("preset", "auto"), recipe.name, env.name)
     tuned = Layer(preset.settings, preset.origin) if preset else Layer({})
+    tuned = replace(tuned, settings=tuned.settings | inherited)
     mix = request.mix(spaces.tags, tuned)
     file = request.file
     if preset and preset.name != "auto" and preset.settings.keys() <= file.settings.keys():
@@ -77,6 +68,9 @@ def make_plan(request: Request, spaces: Spaces | None = None) -> Plan:
         changes = recipe.for_more_envs(Options(options), options["envs"] / usual)
         followed = {n: declared[n].parse(changes[n]) for n in (changes.keys() & declared) - given}
     options |= followed
+    settle_options(start, options, sources)
+    if options["max_time"]:
+        seconds_in(options["max_time"], "--max-time")
     options["log_every"] = options["log_every"] or max(1, min(options["steps"] // 100, 100_000))
 
     parts = mix.parts()
@@ -103,6 +97,9 @@ def make_plan(request: Request, spaces: Spaces | None = None) -> Plan:
         tuple(notes),
         exclusive,
         frozenset({*followed, "native_envs", "log_every"} - given),
+        eval_env,
+        task | sources,
+        start,
     )
 
 

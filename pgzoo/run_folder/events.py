@@ -1,7 +1,8 @@
 """What a run tells its listeners. Progress bars, loggers and callbacks all get the same events."""
 
+import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -38,6 +39,17 @@ class Result:
     """How many of `eval_returns` are of episodes that were cut at `--episode-cap`."""
     no_update: bool = False
     """Whether the run ended before its first update, so that its policy is untrained."""
+    info: dict[str, float] = field(default_factory=dict)
+    """The mean of each number in the environment's `info`, over the scored episodes."""
+
+    @property
+    def metrics(self) -> list[dict[str, float | None]]:
+        """The rows of `metrics.jsonl`."""
+        return [*map(json.loads, (self.run_dir / "metrics.jsonl").read_bytes().splitlines())]
+
+    def __fspath__(self) -> str:
+        """So a result stands for its folder: `pgzoo.load(result)`."""
+        return str(self.run_dir)
 
 
 @dataclass(frozen=True)
@@ -62,11 +74,13 @@ class Progress:
     steps: int
     seconds: float
     recent_return: float | None
+    info: dict[str, float] = field(default_factory=dict)
+    """Means over the same recent episodes."""
 
 
 @dataclass(frozen=True)
 class Metrics:
-    """One row of `metrics.jsonl`."""
+    """One row of `metrics.jsonl`. A number that a callback adds to it is logged too."""
 
     row: dict[str, float | None]
 

@@ -14,7 +14,7 @@ import tomli_w
 from pgzoo.base.errors import Refused
 from pgzoo.base.names import keyword
 from pgzoo.envs.arguments import Typed
-from pgzoo.planning.config import PYTHON_OBJECT, beside
+from pgzoo.planning.config import NAME_IN_FILE, PYTHON_OBJECT, Settings, beside, read_toml
 from pgzoo.planning.plan import Plan
 from pgzoo.run_folder.migrations import migrate_manifest
 from pgzoo.run_folder.space_data import describe_spaces
@@ -40,8 +40,9 @@ def config_settings(plan: Plan) -> dict[str, Any]:
     settings = {
         "algo": plan.algo,
         "env": _as_text(env.given),
-        "env_args": [f"{key}={_as_literal(value)}" for key, value in env.args.items()],
+        "env_args": _stored(env.args),
         "wrappers": [_as_text(wrapper) for wrapper in env.given_wrappers],
+        **{name: _stored(value) for name, value in plan.task.items()},
         "plugins": [plugin.origin for plugin in plan.plugins if plugin.is_file],
         "loggers": [logger.name for logger in plan.loggers],
         "preset": "none",
@@ -61,7 +62,7 @@ def without_folders(value: object) -> str:
     """A setting as text, with each Python file under its bare name, which a move leaves alone."""
     if isinstance(value, list | tuple):
         return str([*map(without_folders, value)])
-    return re.sub(r"^.*[/\\](?=[^/\\]+\.py(:[^:]+)?$)", "", str(value))
+    return re.sub(rf"^.*?[/\\](?=[^/\\]+\.py({NAME_IN_FILE})?$)", "", str(value))
 
 
 def manifest_of(plan: Plan) -> dict[str, Any]:
@@ -76,7 +77,25 @@ def manifest_of(plan: Plan) -> dict[str, Any]:
         "preset": plan.preset,
         "spaces": describe_spaces(plan.spaces),
         "loaded": [],
+        "started_from": _origin(plan),
     }
+
+
+def _stored(value: object) -> object:
+    if isinstance(value, dict):
+        return [f"{key}={_as_literal(item)}" for key, item in value.items()]
+    return [*map(_as_text, value)] if isinstance(value, list | tuple) else _as_text(value)
+
+
+def _origin(plan: Plan) -> dict[str, Any]:
+    origin: Settings = {
+        name: _as_text(plan.task[name]) for name in ("init", "demos") if name in plan.task
+    }
+    if plan.start and (run := plan.start.init):
+        config = read_toml(run / "config.toml")
+        origin |= {name: without_folders(config.get(name)) for name in ("algo", "env")}
+        origin["before"] = read_manifest(run).get("started_from", {})
+    return origin
 
 
 def _as_text(value: object) -> str:

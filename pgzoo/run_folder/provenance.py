@@ -26,7 +26,7 @@ OBJECTS, ENVIRONMENT = "the code that was given", "the environment"
 _DATA = "the data in "
 # An argument with such a word in its name is where the environment writes.
 _WRITTEN = re.compile(
-    r"(^|_)(log|out|save|dump|trace|video|record|render|cache|te?mp)", re.IGNORECASE
+    r"(^|[_ ])(log|out|save|dump|trace|video|record|render|cache|te?mp)", re.IGNORECASE
 )
 _BLOCK, _MOST_BLOCKS, _MOST_FILES = 2**20, 256, 2000
 
@@ -38,8 +38,11 @@ def loaded_by(plan: Plan) -> Loaded:
     with blame(Refused, "Could not load a part"):
         theirs = [part.load() for part in plan.parts.values() if part.plugin in versions]
     maker = getattr(env.maker, "entry_point", env.maker)
-    objects, own = digest_of([maker, env.args, env.wrappers, theirs, [*versions.values()]])
-    is_objects = own or versions or PYTHON_OBJECT in str(config_settings(plan))
+    code = [maker, env.args, env.wrappers, theirs, [*versions.values()]]
+    if scored := plan.eval_env:
+        code += [getattr(scored.maker, "entry_point", scored.maker), scored.args]
+    objects, own = digest_of(code)
+    is_objects = own or versions or PYTHON_OBJECT in str(config_settings(plan) | {"demos": ""})
 
     modules = [*own, *(spec.module for spec in specs)]
     if isinstance(env.given, str) and ":" in env.given and ".py:" not in env.given:
@@ -57,16 +60,19 @@ def loaded_by(plan: Plan) -> Loaded:
         ENVIRONMENT: digest_of([maker, env.args])[0] if callable(env.given) else "",
         **{name: _digest(files[name]) for name in sorted(files)},
         **data_read_by(plan),
+        **_sources(plan),
     }
 
 
 def data_read_by(plan: Plan) -> Loaded:
     """The files and folders that an argument of the environment, or an option, names."""
-    settings = {**plan.options, **plan.env.args}
+    held_out = {f"eval {name}": value for name, value in plan.task.get("eval_env_args", {}).items()}
+    arguments = plan.env.args | held_out
+    settings = {**plan.options, **arguments}
     own = {o.name for part in plan.parts.values() for o in part.options if not o.choices}
     found = {}
     for name, value in settings.items():
-        is_read = (name in own or name in plan.env.args) and not _WRITTEN.search(name)
+        is_read = (name in own or name in arguments) and not _WRITTEN.search(name)
         if is_read and (digests := [_of_file(path, most) for path, most in _files_in(value)]):
             found[_DATA + name] = _digest("".join(digests).encode())
     return found
@@ -76,6 +82,19 @@ def differences(then: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
     """The names of what has changed, as particular as they can be."""
     changed = [name for name in then if name in now and then[name] != now[name]]
     return [name for name in changed if name not in (OBJECTS, ENVIRONMENT)] or changed[:1]
+
+
+def _sources(plan: Plan) -> Loaded:
+    """What a new run starts from. Of a run's folder, only the latest checkpoint matters."""
+    found = {}
+    for name, source in vars(plan.start).items() if plan.start else ():
+        if isinstance(source, Path):
+            latest = source / "checkpoints" / "latest.npz"
+            files = _files_in(latest if latest.exists() else source)
+            found[f"the source of --{name}"] = _digest(str([_of_file(*f) for f in files]).encode())
+        elif source is not None:
+            found[f"the source of --{name}"] = digest_of(source)[0]
+    return found
 
 
 def _files_in(value: object) -> Iterator[tuple[Path, int]]:

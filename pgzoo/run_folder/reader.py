@@ -1,14 +1,14 @@
 """Opens a run folder. It is data: nothing is imported just because the folder names it."""
 
 import os
+import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from pgzoo.base.errors import Refused, blame
-from pgzoo.base.names import match, user_path
+from pgzoo.base.names import dashed, match, user_path
 from pgzoo.base.shell import quoted
 from pgzoo.parts.spaces import Spaces
 from pgzoo.planning.config import PYTHON_OBJECT, normalise
@@ -22,15 +22,17 @@ from pgzoo.run_folder.space_data import describe_spaces, restore_spaces, without
 from pgzoo.run_folder.writer import checkpoint_path
 
 CHECKPOINTS = ("latest", "previous", "best")
+_OF_THE_TASK = ("env", "env_args", "wrappers", "train_wrappers", "eval_env", "eval_env_args")
 _REGISTER_AGAIN = "Register its parts again, or give their file with --plugin."
 
 
 class SavedRun:
     """`command` is what the user is doing with it, such as "resume", for the fixes in errors."""
 
-    def __init__(self, path: str | Path, command: str) -> None:
+    def __init__(self, path: str | os.PathLike[str], command: str) -> None:
         self.path = user_path(path)
-        self._command = f"pgzoo {command} {quoted(path)}"
+        path = os.fspath(path)
+        self._command, self._trains = f"pgzoo {command} {quoted(path)}", command != "eval"
         if not os.path.isfile(self.path / "run.json"):  # noqa: PTH113 (Path's may raise)
             why = "it has no run.json" if os.path.lexists(self.path) else "there is no such folder"
             raise Refused(f"'{path}' is not a pgzoo run: {why}.")
@@ -59,16 +61,18 @@ class SavedRun:
                 f"it, name it again:\n{self.command(needs_env)}"
             )
         stored.pop("plugins", None)
+        if not self._trains:
+            stored.pop("train_wrappers", None)
         request = Request(given, Layer(stored, self.config.origin))
         self._require_plugins(request)
-        plan = make_plan(request, None if needs_env else self._spaces)
+        plan = make_plan(request, None if needs_env else self._spaces, begun=True)
         self._require_same_spaces(plan.spaces, any_bounds)
         return replace(plan, spaces=self._spaces)
 
     def require_same_task(self, plan: Plan) -> None:
         """Code that is named again may have moved, but must be the same environment."""
         then, now = self.config.settings, config_settings(plan)
-        for key in ("env", "env_args", "wrappers", "native_envs"):
+        for key in (*_OF_THE_TASK, "native_envs"):
             old, new = (without_folders(settings.get(key, [])) for settings in (then, now))
             if old != new and PYTHON_OBJECT not in f"{old}{new}":
                 raise Refused(
@@ -112,11 +116,11 @@ class SavedRun:
         """The flags for what the config would import, or cannot hold."""
         stored = self.config.settings
         named = {"plugin": stored.get("plugins", [])} if "plugins" not in given else {}
-        if needs_env and "env" not in given and _is_code(stored.get("env", "")):
-            named["env"] = [stored["env"]]
-        wrappers = stored.get("wrappers", [])
-        if needs_env and "wrappers" not in given and any(map(_is_code, wrappers)):
-            named["wrapper"] = wrappers
+        for key in ("env", "eval_env", "wrappers", "train_wrappers") if needs_env else ():
+            values = value if isinstance(value := stored.get(key, []), list) else [value]
+            is_used = key != "train_wrappers" or self._trains
+            if is_used and key not in given and any(map(_is_code, values)):
+                named[dashed(key).removesuffix("s")] = values
         return [
             word
             for name, values in named.items()
@@ -160,4 +164,4 @@ class SavedRun:
 
 
 def _is_code(value: object) -> bool:
-    return ":" in str(value) or value == PYTHON_OBJECT
+    return bool(re.match(r"[^(]*:|.*\.py:", str(value))) or value == PYTHON_OBJECT

@@ -16,12 +16,17 @@ def describe_spaces(spaces: Spaces) -> dict[str, Any]:
         "action": _describe(spaces.action_space),
         "mask": spaces.masks.source if spaces.masks else "",
         "wide": spaces.observations.wide,
+        "private": spaces.private,
     }
 
 
 def restore_spaces(data: dict[str, Any]) -> Spaces:
     return Spaces(
-        _restore(data["observation"]), _restore(data["action"]), data["mask"], data["wide"]
+        _restore(data["observation"]),
+        _restore(data["action"]),
+        data["mask"],
+        data["wide"],
+        data.get("private", ()),
     )
 
 

@@ -121,8 +121,8 @@ class RunWriter:
                 log.seek(log.truncate(min(log.tell(), log_sizes.get(name, 0))))
         self._best = -math.inf
         with suppress(OSError, checkpoint.Damaged):
-            best = checkpoint.read(checkpoint_path(path, "best"), ["eval_return"])
-            self._best = best["eval_return"]
+            best = checkpoint.read(checkpoint_path(path, "best"), ["eval_return", "score"])
+            self._best = best.get("score", best["eval_return"])
 
     def log(self, row: Mapping[str, float | None], seconds: float) -> None:
         timing = {"steps": row["steps"], "seconds": round(seconds, 4)}
@@ -141,10 +141,10 @@ class RunWriter:
         sizes = {name: log.tell() for name, log in self._logs.items()}
         self._write("latest", {**state, "log_sizes": sizes}, checkpoint_path(self.path, "previous"))
 
-    def save_if_best(self, eval_return: float, steps: int, learner: Mapping[str, Any]) -> None:
-        if eval_return >= self._best:
-            self._best = eval_return
-            self._write("best", {"eval_return": eval_return, "steps": steps, "learner": learner})
+    def save_if_best(self, score: float, state: Mapping[str, Any]) -> None:
+        if score >= self._best:
+            self._best = score
+            self._write("best", {"score": score, **state})
 
     def note_changed_data(self) -> None:
         self._note(self._manifest["loaded"][-1] | data_read_by(self._plan))

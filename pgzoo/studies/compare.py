@@ -188,7 +188,7 @@ class Comparison(Printable):
 
         records = Records()
         records.add_study(self.study, entries)
-        findings = Findings(records)
+        findings = Findings(records, score=self.grid.cells[0].plan.options["score"] or "none")
         findings.folder = self.study.path
         if earlier := len(self.study.entries) - len(entries):
             findings.notes.append(

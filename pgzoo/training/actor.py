@@ -35,14 +35,14 @@ class RandomActor:
             "fault": zeros((), dtype=torch.bool),
         }
         self._decoder = ActionDecoder(actions).to(device)
-        self.act: Callable[[], object] = self._choose_uniformly
+        self.act: Callable[[], object] = self.choose_uniformly
 
     @cached_property
     def act_uniformly(self) -> Callable[[], object]:
         """Draws evenly from all legal actions, whatever the policy."""
-        return repeated(self._choose_uniformly, self.machine)
+        return repeated(self.choose_uniformly, self.machine)
 
-    def _choose_uniformly(self) -> None:
+    def choose_uniformly(self) -> None:
         layout, actions, count = self.spaces.observations, self.spaces.actions, len(self.row)
         pieces = []
         if actions.counts:

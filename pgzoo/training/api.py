@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -68,7 +69,7 @@ def train_plan(
 
 
 def resume(
-    run: str | Path,
+    run: str | PathLike[str],
     steps: int | str | None = None,
     *,
     checkpoint: str = "latest",
@@ -77,6 +78,9 @@ def resume(
     env: Named | None = None,
     env_args: Any = None,
     wrappers: Sequence[Named] = (),
+    train_wrappers: Sequence[Named] = (),
+    eval_env: Named | None = None,
+    max_time: str | None = None,
     plugins: Sequence[object] = (),
     callbacks: Callbacks = (),
     progress: bool | None = None,
@@ -86,12 +90,13 @@ def resume(
     An environment, wrapper or plugin that was given as code must be given again.
     """
     given = {"env": env, "env_args": env_args, "wrappers": wrappers, "plugins": plugins}
-    given |= {"steps": steps, "compile": compile, "device": device}
+    given |= {"steps": steps, "compile": compile, "device": device, "max_time": max_time}
+    given |= {"train_wrappers": train_wrappers, "eval_env": eval_env}
     return on_first_rank(lambda: _resume(run, checkpoint, given, callbacks, progress))
 
 
 def _resume(
-    run: str | Path,
+    run: str | PathLike[str],
     checkpoint: str,
     given: dict[str, Any],
     callbacks: Callbacks,
@@ -108,7 +113,11 @@ def _resume(
         _require_lockstep(plan, "Resume it without torchrun.")
         name = saved.checkpoint_name(checkpoint)
         if name is None and (saved.path / "result.json").exists():
-            raise Refused(f"'{run}' has ended, and its checkpoints are gone, so it cannot go on.")
+            raise Refused(
+                f"'{saved.path}' has ended, and its checkpoints are gone, so it cannot go on."
+            )
+        if name is None and plan.is_warm:
+            raise Refused(f"'{saved.path}' was stopped before it began. Start it again with run.")
         if name == "best":
             raise Refused("The best checkpoint holds only the networks. Resume from the latest.")
         reopen, state = reopening(saved.path, checkpoint)

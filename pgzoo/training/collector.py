@@ -29,7 +29,7 @@ class RolloutCollector(Player):
     def __init__(
         self, plan: Plan, learner: Learner, envs: EnvBatch, actor: Actor, budget: int, length: int
     ) -> None:
-        self._clip_rewards = plan.options["clip_rewards"]
+        self._clip_rewards, self._is_warm = plan.options["clip_rewards"], plan.is_warm
         self.statistics = ScalingStatistics(plan, learner, envs)
         # The tape's next row, and the one at which it begins again.
         self._cursor = actor.step.new_zeros(2)
@@ -48,7 +48,7 @@ class RolloutCollector(Player):
         )
         if shape != self._shape:
             self._take_shape(*shape)
-        act = self.actor.act_uniformly if uniform else self.actor.act
+        act = self.actor.act_uniformly if uniform and not self._is_warm else self.actor.act
         if self._gaps is None:
             self._record(act, self._columns, shape[0])
         else:

@@ -40,7 +40,9 @@ def make_batch(
     if plan.options["native_envs"] and (vector_form := env.vector_form):
         return vector_form(spaces, seeds, cap)
     if plan.options["native_envs"] and not scoring:
-        return VectorBatch(env.as_vector().build(len(seeds)), spaces, seeds[0], cap)
+        return VectorBatch(
+            env.as_vector().build(len(seeds)), spaces, seeds[0], cap, tracked=env.tracked
+        )
     return batch_of(env, spaces, seeds, cap, device)
 
 
@@ -52,9 +54,9 @@ def batch_of(
         if env.form == Form.TENSOR:
             return TensorBatch(env.build(), spaces, len(seeds), cap, device)
         if env.form == Form.VECTOR:
-            return VectorBatch(env.build(len(seeds)), spaces, seeds[0], cap, device)
+            return VectorBatch(env.build(len(seeds)), spaces, seeds[0], cap, device, env.tracked)
         if env.form == Form.PARALLEL:
-            return ParallelBatch(env.build, spaces, seeds, cap)
+            return ParallelBatch(env.build, spaces, seeds, cap, env.tracked)
     return LoopBatch(env, spaces, seeds, cap)
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
+from pgzoo.base.info import Info
 from pgzoo.base.tensors import quick_view
 
 _STEPS_ON_A_CPU, _STEPS_ON_A_GPU = 2**14, 2**20
@@ -14,6 +15,8 @@ _STEPS_ON_A_CPU, _STEPS_ON_A_GPU = 2**14, 2**20
 class Episode(NamedTuple):
     total_reward: float
     length: int
+    info: Info = {}  # noqa: RUF012 (it is never changed)
+    """The numbers in its last `info`, and the sums of the tracked keys."""
 
 
 class EpisodeLog:

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean, stdev
 
 from pgzoo import tags
+from pgzoo.base.info import Info, means_of
 from pgzoo.base.seeds import DerivedSeeds, Stream, derive_seed, own_streams
 from pgzoo.compiler.assumptions import Watch, may_change_at_any_step
 from pgzoo.compiler.native.machine import machine_if
@@ -39,6 +40,8 @@ class Evaluation:
     cut_episodes: int = 0
     no_update: bool = False
     """Whether the agent was saved before its first update."""
+    info: dict[str, float] = field(default_factory=dict)
+    """The mean of each number in the environment's `info`."""
 
     @property
     def eval_return(self) -> float:
@@ -72,13 +75,15 @@ def score(
     after_step: Callable[[], None] = lambda: None,
 ) -> Evaluation:
     """Plays fewer `episodes` if they keep reaching the cap, so that an endless task is quick."""
+    plan = plan.for_scoring()
+    infos: list[Info] = []
     seed, cap = plan.options["seed"], plan.options["episode_cap"]
     explorer, source = sampled if sample else greedy, plan.env
 
     def play(count: int, cap: int, most_cut: int) -> tuple[list[float], int]:
         seeds = DerivedSeeds(source.fixed_count or count * source.agents, seed, Stream.EVALUATION)
         returns: list[float] = []
-        cut = 0
+        cut, infos[:] = 0, []
         with (
             own_streams(derive_seed(seed, Stream.EVALUATION)),
             closing(make_batch(plan, seeds, cap, scoring=True)) as envs,
@@ -92,24 +97,25 @@ def score(
                 after_step()
                 for episode in player.finished[len(returns) :]:
                     returns.append(episode.total_reward)
+                    infos.append(episode.info)
                     cut += episode.length == cap
                 if cut >= most_cut:
                     break
         return returns, cut
 
     games = _SIDE_BY_SIDE if source.form == Form.TENSOR else plan.options["envs"] // source.agents
-    count, patience = min(episodes, games), episodes * _PATIENCE
+    count, patience = max(1, min(episodes, games)), episodes * _PATIENCE
     most_cut = math.ceil(patience / cap)
     if count > most_cut:
         # So many environments are played side by side only while their episodes are short.
         returns, cut = play(count, patience // count, 1)
         if not cut:
-            return Evaluation(returns)
+            return Evaluation(returns, info=means_of(infos, source.tracked))
     returns, cut = play(min(count, most_cut), cap, most_cut)
     note = f"{cut} of {len(returns)} scored episodes were cut at {cap:,} steps (--episode-cap)."
     if len(returns) < episodes:
         note += f" The other {episodes - len(returns)} were left out, to save time."
-    return Evaluation(returns, note if cut else "", cut)
+    return Evaluation(returns, note if cut else "", cut, info=means_of(infos, source.tracked))
 
 
 class _Scorer(Player):

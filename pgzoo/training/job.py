@@ -1,5 +1,6 @@
 """A plan made ready to train: what a runner is given, and hands to its workers."""
 
+import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain
@@ -15,6 +16,7 @@ from pgzoo.learning.assembly import Assembly
 from pgzoo.learning.contracts import verify_parts
 from pgzoo.learning.learner import Learner
 from pgzoo.learning.synthetic_batches import trial_shape
+from pgzoo.parts.batches import Rollout
 from pgzoo.parts.kinds import Feed
 from pgzoo.planning.plan import Plan
 from pgzoo.run_folder.events import Compiling, Listener, Notice
@@ -37,6 +39,10 @@ class Job:
         """`fast` is from an earlier job, whose plan differed only in its seed."""
         self.plan, self._is_tried = plan, fast is not None
         self.fast = fast or FastSteps()
+        self.deadline = math.inf
+        """By `time.time`, when training is to end."""
+        self.demos: Rollout | None = None
+        """For the feed, at the start of a new run."""
         self.is_left_alone = False
         """Whether only pgzoo's own code runs between a trainer's turns, and no watch is due."""
         self._until_trained = ExitStack()
@@ -107,4 +113,5 @@ class Job:
             yield
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: vars(self)[name] for name in ("plan", "fast", "threads", "is_left_alone")}
+        names = ("plan", "fast", "threads", "is_left_alone", "deadline", "demos")
+        return {name: vars(self)[name] for name in names}

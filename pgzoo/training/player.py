@@ -24,6 +24,10 @@ from pgzoo.training.episode_log import Episode, EpisodeLog
 _SECONDS_BETWEEN_COUNTS = 0.05
 
 
+class OutOfTime(Exception):
+    """The player's `deadline` has passed, in the middle of a rollout."""
+
+
 class Player:
     """Steps environments, and counts steps and episodes in raw units.
 
@@ -37,7 +41,7 @@ class Player:
         self, envs: EnvBatch, name: str, actor: RandomActor, budget: float = math.inf
     ) -> None:
         self.envs, self.actor, self.budget, self._name = envs, actor, budget, name
-        self.steps = 0
+        self.steps, self.deadline = 0, math.inf
         self.finished: list[Episode] = []
         self.log = EpisodeLog(actor.step, envs.agents)
         self._everyone = self._active = range(envs.count)
@@ -94,6 +98,8 @@ class Player:
         self, act: Work, active: Sequence[int], rows: int, to_an_end: bool = False
     ) -> tuple[int, Sequence[int]]:
         """Play up to this many rows. Returns how many, and the games whose episode ended."""
+        if time.time() > self.deadline:
+            raise OutOfTime
         if active is not self._active:
             self._active, flags = active, np.zeros(self.envs.count, bool)  # type: ignore[assignment]
             flags[active] = True
@@ -111,6 +117,10 @@ class Player:
         """Bring `steps` and `finished` up to date. Returns the games whose episode ended."""
         steps, episodes, games = self.log.collect()
         self.steps += steps
+        if infos := self.envs.infos:
+            pairs = zip(episodes, games, strict=True)
+            episodes = [e._replace(info=infos[g].pop(0)) if infos.get(g) else e for e, g in pairs]
+            infos.clear()
         self.finished += episodes
         if self._flags[0][()]:
             self._require_finite(before := max(0, self.steps - len(self._active)))

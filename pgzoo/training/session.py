@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict
 from functools import partial
@@ -10,6 +10,8 @@ from typing import Any
 
 from pgzoo import tags
 from pgzoo.base.errors import RunFailed, blame, is_built_in
+from pgzoo.base.info import PREFIX, as_number, merit
+from pgzoo.base.options import seconds_in
 from pgzoo.base.seeds import own_streams
 from pgzoo.base.specs import PartSpec
 from pgzoo.compiler.steps import Building
@@ -29,15 +31,18 @@ from pgzoo.run_folder.events import (
     StopTraining,
 )
 from pgzoo.run_folder.writer import RunWriter
+from pgzoo.training import advice
 from pgzoo.training.compilation import FastSteps
 from pgzoo.training.evaluation import Evaluation, score
 from pgzoo.training.job import Job
 from pgzoo.training.runner import Runner
 from pgzoo.training.tally import Tally
 from pgzoo.training.trainer import Report
+from pgzoo.training.warm_start import warm_start
 
 _SECONDS_BETWEEN_PROGRESS = 0.1
 _MOST_TIME_SAVING = 0.03
+_EPISODES_BEFORE_ADVICE = 20
 
 
 class Session:
@@ -56,7 +61,8 @@ class Session:
         self.runner: Runner = Assembly(plan, self.learner.parts).part("runner", Runner)
         self.tally = Tally()
         self._window = 20 if plan.provides(tags.REPLAY) else 100
-        self._next_save = math.inf
+        self._next_save, self._is_out_of_time = math.inf, False
+        self._told: set[str] = set()
         self._signals = DeferredSignals()
         self._listener_error: Exception | None = None
 
@@ -82,12 +88,19 @@ class Session:
                         self._emit(Notice(note))
                     if inexact:
                         self._emit(Notice(f"This resume is inexact: {'; '.join(inexact)}."))
+                    if self.plan.is_warm and not saved:
+                        self._keep_the_start()
                     self._train()
                     self._raise_listener_error()
+                    if self._is_out_of_time:
+                        self._tell([f"--max-time has passed, at step {self.tally.steps:,}."])
                     if signals.received is not None:
                         return self._finish(None, interrupted=True)
             evaluation = self._evaluate()
-            self._advise(evaluation)
+            self._tell(advice.at_the_end(self.plan, self.tally, evaluation))
+            if self.tally.episodes < _EPISODES_BEFORE_ADVICE:
+                seen = dict.fromkeys([*self.tally.keys, *(evaluation.info if evaluation else ())])
+                self._tell(advice.on_keys(self.plan, seen))
             self.writer.note_changed_data()
             for name in self.writer.changed:
                 self._emit(Notice(f"While the run trained, {name} changed. Reports keep it apart."))
@@ -112,7 +125,11 @@ class Session:
         if saved:
             self.learner.load_named_state(saved["learner"])
             self.tally = Tally(**saved["tally"])
+        elif self.plan.is_warm:
+            self.job.demos = warm_start(self.plan, self.learner)
         self.job.prepare(self._emit)
+        if limit := self.options["max_time"]:
+            self.job.deadline = time.time() + seconds_in(limit, "--max-time")
         # The trainers' state may hold a replay buffer, which should not stay in memory twice.
         inexact = self.runner.start(self.job, saved.pop("trainers", None))
         self.plan, self.options = self.job.plan, self.job.plan.options
@@ -122,6 +139,13 @@ class Session:
         if saved and self.job.fast.python_state and not saves_it:
             inexact.append(f"{self.job.fast.python_state} is Python state, which was not saved")
         return inexact
+
+    def _keep_the_start(self) -> None:
+        """So that the run needs its sources no more, and its first score is on record."""
+        self.job.demos = None
+        if not self.plan.exclusive:
+            self._log(evaluate=True)
+        self._save()
 
     def _train(self) -> None:
         tally, options, signals = self.tally, self.options, self._signals
@@ -134,7 +158,7 @@ class Session:
                 self._log(evaluate=tally.steps >= next_evaluation)
             if (now := time.monotonic()) >= next_progress:
                 next_progress = now + _SECONDS_BETWEEN_PROGRESS
-                self._emit(Progress(tally.steps, tally.seconds, tally.recent_return))
+                self._emit(self._progress())
             if now >= self._next_save and not self._over():
                 self._count(self.runner.pause)
                 self._save()
@@ -142,12 +166,15 @@ class Session:
         signals.reached_safe_point()
         if self._over() and tally.steps > tally.logged_steps:
             self._log(evaluate=False)
-        self._emit(Progress(tally.steps, tally.seconds, tally.recent_return))
+        self._emit(self._progress())
         if tally.steps > first_step:
             self._save()
 
     def _over(self) -> bool:
-        return self.tally.stopped_early or self.tally.steps >= self.options["steps"]
+        if self.tally.stopped_early or self.tally.steps >= self.options["steps"]:
+            return True
+        self._is_out_of_time = time.time() > self.job.deadline
+        return self._is_out_of_time
 
     def _next(self, interval_name: str) -> int:
         """The next multiple of an interval, or a step that the run never reaches."""
@@ -158,7 +185,10 @@ class Session:
         began = time.perf_counter() - Building.seconds
         report = work(*arguments)
         self.tally.seconds += time.perf_counter() - Building.seconds - began
+        before = self.tally.episodes
         self.tally.add(report, self._window, self.options["stop_at"])
+        if before < _EPISODES_BEFORE_ADVICE <= self.tally.episodes:
+            self._tell(advice.on_keys(self.plan, self.tally.keys))
         for text in report.notices:
             self._emit(Notice(text))
 
@@ -168,10 +198,12 @@ class Session:
             self._count(self.runner.pause)
             if (evaluation := self._evaluate()) is not None:
                 scalars = scalars | {"eval_return": evaluation.eval_return}
-        row = self.tally.take_row()
+                scalars |= {f"eval_{PREFIX}{key}": mean for key, mean in evaluation.info.items()}
+        row = self.tally.take_row(self.plan.env.tracked)
         row |= {name: value if math.isfinite(value) else None for name, value in scalars.items()}
-        self.writer.log(row, self.tally.seconds)
-        self._emit(Metrics(row))
+        self._emit(Metrics(shown := dict(row)))
+        added = {str(name): as_number(shown[name]) for name in shown if name not in row}
+        self.writer.log(row | added, self.tally.seconds)
 
     def _evaluate(self) -> Evaluation | None:
         if not self.options["eval_episodes"]:
@@ -183,28 +215,22 @@ class Session:
             return None
         if evaluation.note:
             self._emit(Notice(evaluation.note))
-        self.writer.save_if_best(
-            evaluation.eval_return, self.tally.steps, self.learner.named_state()
-        )
+        found = merit(self.options["score"], evaluation.eval_return, evaluation.info)
+        if found is not None:
+            state = {"eval_return": evaluation.eval_return, "steps": self.tally.steps}
+            self.writer.save_if_best(found, state | {"learner": self.learner.named_state()})
         return evaluation
 
-    def _advise(self, evaluation: Evaluation | None) -> None:
-        plan, tally = self.plan, self.tally
-        if not tally.updates:
-            waits = plan.provides(tags.WHOLE_EPISODES) and not tally.episodes
-            fix = ", or cut long episodes with --episode-cap" if waits else ""
-            self._emit(Notice(f"The run ended before its first update. Raise --steps{fix}."))
-        elif (
-            evaluation
-            and plan.provides(tags.STOCHASTIC_POLICY)
-            and evaluation.far_below(tally.recent)
-        ):
-            self._emit(
-                Notice(
-                    "Greedy actions score far below the sampled ones of training. The task may "
-                    "need a random policy: score that with pgzoo eval --sample."
-                )
-            )
+    def _tell(self, texts: Iterable[str]) -> None:
+        for text in texts:
+            if text not in self._told:
+                self._told.add(text)
+                self._emit(Notice(text))
+
+    def _progress(self) -> Progress:
+        tally = self.tally
+        info = tally.recent_info(self.plan.env.tracked)
+        return Progress(tally.steps, tally.seconds, tally.recent_return, info)
 
     def _save(self) -> None:
         began = time.monotonic()
@@ -234,12 +260,13 @@ class Session:
             train_return=tally.recent_return,
             eval_return=evaluation.eval_return if evaluation else None,
             eval_returns=evaluation.returns if evaluation else [],
-            stopped_early=tally.stopped_early,
+            stopped_early=tally.stopped_early or self._is_out_of_time,
             interrupted=interrupted,
             weights_sha256=self.learner.weights_sha256(),
             run_dir=self.writer.path,
             cut_episodes=evaluation.cut_episodes if evaluation else 0,
             no_update=not tally.updates,
+            info=evaluation.info if evaluation else {},
         )
         if not interrupted:
             self.writer.finish(result)

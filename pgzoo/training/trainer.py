@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, ClassVar
 from weakref import WeakSet
 
@@ -22,8 +23,9 @@ from pgzoo.learning.assembly import Assembly
 from pgzoo.learning.learner import Learner
 from pgzoo.learning.minibatches import Minibatches
 from pgzoo.parts.batches import Rollout, Transitions
-from pgzoo.parts.kinds import Feed, MinibatchUpdater
+from pgzoo.parts.kinds import Feed, MinibatchUpdater, Schedule
 from pgzoo.planning.mix import LR_SCHEDULE
+from pgzoo.planning.plan import Plan
 from pgzoo.training.actor import Actor
 from pgzoo.training.collector import RolloutCollector
 from pgzoo.training.compilation import explorer_of
@@ -33,6 +35,7 @@ from pgzoo.training.episode_log import Episode
 from pgzoo.training.epoch_loop import EpochLoop
 from pgzoo.training.job import Job
 from pgzoo.training.live_steps import LiveSteps, Results
+from pgzoo.training.player import OutOfTime
 
 _USUAL_EPISODE = 512  # steps
 _SETTLED_AFTER = 24  # iterations of a cycle, by which all their steps have been built
@@ -78,9 +81,13 @@ class Trainer:
             raise
         self.updates, self._notice = 0, ""
         self.alive.add(self)
+        if job.demos is not None:
+            self.feed.preload(job.demos)
+        if not plan.provides(tags.LOCKSTEP):  # ranks end together, after an update
+            self.collector.deadline = job.deadline
         self._norms = [one_number(norm) for norm in learner.grad_norms]
         self._statistics = self.collector.statistics
-        self._annealed = _annealed(learner)
+        self._annealed = _annealed(plan, learner)
         self._schedules = [each._replace(now=one_number(each.now)) for each in self._annealed]
         self._weight, self._usual_size = learner.batch_weight, 0.0
         self._minibatches = None
@@ -123,6 +130,8 @@ class Trainer:
                 ended = to_episode_end and bool(collector.finished)
                 if self._halts(ended or time.monotonic() > deadline):
                     break
+        except OutOfTime:
+            self._cycle, self._listed, self._alike = None, [], 0
         except PgzooError:
             raise
         except (Exception, SystemExit) as error:
@@ -307,9 +316,21 @@ class Trainer:
         return sys.maxsize
 
 
-def _annealed(learner: Learner) -> list[Annealed]:
+def _annealed(plan: Plan, learner: Learner) -> list[Annealed]:
     """Where each scheduled number lies, with its schedule, its start and its end."""
     parts, annealing = learner.parts, learner.parts["annealing"]
     found = [(now, parts["schedule"], *annealing.ends[n]) for n, now in annealing.values().items()]
     found += [(learner.schedule, parts[LR_SCHEDULE], 1.0, 0.0)] if LR_SCHEDULE in parts else []
+    if plan.is_warm:
+        hold = plan.options["hold_policy"] / plan.options["steps"]
+        rate = partial(_after_a_hold, parts.get(LR_SCHEDULE), hold * bool(learner.critics), hold)
+        found.append((learner.policy_schedule, rate, 1.0, 0.0))
     return [Annealed(*each) for each in found]
+
+
+def _after_a_hold(
+    schedule: Schedule | None, hold: float, rise: float, progress: float, start: float, end: float
+) -> float:
+    """A warm policy waits for its critic. Its rate then rises, since the optimizer is cold."""
+    gate = min(1.0, max(0.0, (progress - hold) / rise)) if rise else 1.0
+    return gate * (schedule(progress, start, end) if schedule else start)

@@ -35,7 +35,7 @@ def test_the_native_cartpole_makes_only_true_transitions(algo):
             assert terminated == expected[2]
             assert step > 0 or observation.abs().max() <= 0.05
         assert torch.all(rollout.reward == 1)
-    assert all(total == length for total, length in collector.finished)
+    assert all(total == length for total, length, _ in collector.finished)
 
 
 @pytest.mark.parametrize("algo", ["a2c", "reinforce"])

@@ -176,7 +176,7 @@ def registered():
 def test_an_ids_vector_form_takes_the_arguments(registered, name):
     trainer = trainer_for("a2c", name, env_args=["length=5"])
     assert trainer.envs.has_gaps
-    assert {length for _, length in trainer.advance(60, until=200).episodes} == {5}
+    assert {length for _, length, _ in trainer.advance(60, until=200).episodes} == {5}
     assert quick("a2c", "OnlyVector-v0").eval_return >= 1
 
 

@@ -1,6 +1,7 @@
 """Which checks each kind of part gets."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from pgzoo.authoring.checks import environments, estimators, other_kinds, updates, whole_runs
@@ -85,11 +86,12 @@ def check_env(
     *,
     env_args: Any = None,
     wrappers: Sequence[Named] = (),
+    hide: Sequence[str] = (),
     plugins: Sequence[object] = (),
 ) -> Checked:
     """Check an environment. The last finding lists the algorithms that fit it."""
     registry = Registry(plugins)
     source = EnvSource.parse(env, [env_args or {}], wrappers).resolved(registry.parts("env-family"))
     with own_streams(0):
-        subject = environments.EnvUnderTest(source, registry)
+        subject = environments.EnvUnderTest(replace(source, hidden=tuple(hide)), registry)
         return Checked(source.name, run_checks(subject, environments.checks_for(subject)))

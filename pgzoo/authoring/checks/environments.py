@@ -137,7 +137,7 @@ def episodes_end(subject: EnvUnderTest) -> str:
         raise Warn(
             f"No episode ended in {player.steps:,} random steps. --episode-cap will cut them."
         )
-    returns, lengths = np.mean(player.finished, axis=0)
+    returns, lengths = np.mean([episode[:2] for episode in player.finished], axis=0)
     return f"random play lasts {lengths:,.0f} steps and scores {returns:,.4g}"
 
 

@@ -147,8 +147,8 @@ def only_true_transitions(bed: Testbed) -> None:
         while not trainer.done:
             before = trainer.collector.steps
             for batch in trainer.feed.batches(trainer.collector):
-                cue, index = batch.next_observation.unbind(-1)
-                if not torch.equal(batch.observation, torch.stack((cue, index - 1), -1)):
+                cue, index = batch.next_observation[..., -2:].unbind(-1)
+                if not torch.equal(batch.observation[..., -2:], torch.stack((cue, index - 1), -1)):
                     raise Fault("A next observation does not follow from its observation.")
                 ends = ((cue == 1) & (index == 3), index == 4)
                 if not all(map(torch.equal, (batch.terminated, batch.truncated), ends)):

@@ -5,7 +5,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.spaces import Box, Discrete, Tuple
+from gymnasium.spaces import Box, Dict, Discrete, Tuple
 
 from pgzoo import tags
 
@@ -76,8 +76,35 @@ class _Mixed(gym.ActionWrapper[Any, Any, Any]):
         return (2 * action[0] - 1 + action[1]) / 2
 
 
+class _WithGoals(gym.ObservationWrapper[Any, Any, Any]):
+    """What is achieved is the reward, and it is paid whatever the goal."""
+
+    def __init__(self, task: _Task) -> None:
+        super().__init__(task)
+        goal = Box(0, 1, (1,))
+        self.observation_space = Dict(
+            achieved_goal=goal, desired_goal=goal, seen=task.observation_space
+        )
+        self._reward = 0.0
+
+    def reset(self, **arguments: Any) -> Any:
+        self._reward = 0.0
+        return super().reset(**arguments)
+
+    def step(self, action: Any) -> Any:
+        observation, self._reward, *rest = self.env.step(action)  # type: ignore[assignment]
+        return self.observation(observation), self._reward, *rest
+
+    def observation(self, observation: Any) -> Any:
+        return {"achieved_goal": [self._reward], "desired_goal": [1], "seen": observation}
+
+    def compute_reward(self, achieved: Any, desired: Any, info: Any) -> float:
+        return float(achieved[0])
+
+
 def in_spaces(task: type[_Task], space_tags: Collection[str]) -> gym.Env[Any, Any]:
     """The task, with spaces that have these tags."""
     env: Any = task(continuous=tags.DISCRETE_ACTIONS not in space_tags)
     env = _Mixed(env) if tags.MIXED_ACTIONS in space_tags else env
+    env = _WithGoals(env) if tags.GOALS in space_tags else env
     return _Pictured(env) if tags.IMAGES in space_tags else env

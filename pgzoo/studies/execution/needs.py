@@ -13,6 +13,8 @@ from pgzoo.discovery.user_files import Code, path_of
 if TYPE_CHECKING:
     from pgzoo.planning.plan import Plan
 
+_OF_A_SOURCE = ("run.json", "config.toml", "checkpoints/latest.npz", "data/*")
+
 
 @dataclass(frozen=True)
 class Needs:
@@ -33,6 +35,14 @@ class Needs:
         specs = [*plan.parts.values(), *plan.loggers, *filter(None, [plan.native_env])]
         names = {spec.module for spec in specs}
         names |= {str(c.__name__ if isinstance(c, ModuleType) else c.__module__) for c in met}
+        folders = (
+            [each for each in vars(plan.start).values() if isinstance(each, Path)]
+            if plan.start
+            else []
+        )
+        sources = [
+            file for folder in folders for name in _OF_A_SOURCE for file in folder.glob(name)
+        ]
         in_script = [
             item.__code__
             for item in met
@@ -42,7 +52,16 @@ class Needs:
             frozenset(filter(None, map(path_of, names))),
             frozenset(_top(name) for name in names if not path_of(name)),
             frozenset(_top(name) for code in in_script for name in imports_in(code)),
-            frozenset(_data_files([*plan.env.args.values(), *plan.options.values()])),
+            frozenset(
+                _data_files(
+                    [
+                        *plan.for_scoring().env.args.values(),
+                        *plan.env.args.values(),
+                        *plan.options.values(),
+                        *sources,
+                    ]
+                )
+            ),
             frozenset((p.package, _top(p.origin)) for p in plan.plugins if p.package),
         )
 

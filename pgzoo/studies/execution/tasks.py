@@ -58,7 +58,7 @@ class Task:
         loaded = loaded or loaded_by(plan)
         named = beside(Path.cwd(), {"env": plan.env.given, "wrappers": plan.env.given_wrappers})
         env = replace(plan.env, given=named["env"], given_wrappers=tuple(named["wrappers"]))
-        plan = replace(plan, env=env)
+        plan = replace(plan, env=env, task=beside(Path.cwd(), dict(plan.task)))
         plan = plan.with_options(threads=Job(plan).threads)
         options = plan.options
         cores = plan.processes * max(options["threads"], options["env_processes"])

@@ -151,8 +151,8 @@ def _open(
     run: str | Path, checkpoint: str, settings: dict[str, Any]
 ) -> tuple[tuple[Plan, "Learner"], Layer]:
     """The run's plan and learner, and its settings, once any code in them has been named again."""
-    from pgzoo.inference.api import load_learner
     from pgzoo.run_folder.reader import SavedRun
+    from pgzoo.training.loading import load_learner
 
     saved = SavedRun(run, "gradients")
     plan = saved.plan({key: settings.get(key) for key in (*CODE_SETTINGS, "env_args")})

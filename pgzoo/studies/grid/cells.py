@@ -116,10 +116,16 @@ class Grid:
             shown = point.label is None or name in self._design.axes
             if name == "algo":
                 words += [dashed(str(value))] if shown and point.label is not None else []
-            elif shown and name not in ("env", "env_args", *point.unused):
+            elif shown and name not in (
+                "env",
+                "env_args",
+                "eval_env",
+                "eval_env_args",
+                *point.unused,
+            ):
                 if name in options and isinstance(value, str) and options[name].type is tuple:
                     value = options[name].parse(value)
-                words.append(describe(name, value))
+                words.append(describe(name, getattr(value, "__name__", value)))
         return printable(" ".join(words))[:LONGEST_LABEL]
 
     def _env(self, plan: Plan) -> str:

@@ -23,6 +23,7 @@ MAX_CELLS = 500
 LISTABLE = ("algo", *map(keyword, KINDS), "preset", "env")
 _NEVER_VARIED = {
     "seed": "Use --seeds N.",
+    "score": "Rank them again with pgzoo report --score.",
     "plugins": "Load them all with --plugin, and list their parts.",
     "config": "Use a [[variant]] table for each.",
 }
@@ -97,7 +98,9 @@ class Design:
 def as_list(value: Any) -> list[Any]:
     """Text is cut at the commas that lie outside brackets: `[8,8],[64]` has two items."""
     if isinstance(value, str):
-        items = _with_whole_paths(re.findall(r"(?:\[[^\[\]]*\]|[^,])+", value))
+        items = _with_whole_paths(
+            re.findall(r"(?:\[[^\[\]]*\]|\((?:[^()]|\([^()]*\))*\)|[^,])+", value)
+        )
         return [item.strip() for item in items if item.strip()]
     if isinstance(value, Iterable) and not isinstance(value, Mapping):
         return list(islice(value, MAX_CELLS + 1))  # enough to be refused

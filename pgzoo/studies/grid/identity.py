@@ -20,7 +20,7 @@ def settings_of(plan: Plan) -> Settings:
 def comparable(settings: Settings) -> Settings:
     """In a form that is the same wherever the project lies, and in every format."""
     files = {key: without_folders(settings[key]) for key in CODE_SETTINGS if key in settings}
-    return without_implied(settings | files)
+    return without_implied(settings | files | {"score": "none"})  # it changes no training
 
 
 def fingerprint(data: object) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 from pgzoo.base.names import dashed
 from pgzoo.base.options import show
 from pgzoo.base.specs import KINDS
+from pgzoo.run_folder.manifest import without_folders
 
 LONGEST_LABEL = 200
 
@@ -29,7 +30,10 @@ def describe(name: str, value: object) -> str:
 
 def env_label(name: str, settings: Mapping[str, Any]) -> str:
     """With other arguments an environment is another task, whose scores do not compare."""
-    return printable(" ".join([name, *map(str, settings.get("env_args", []))]))
+    words = [name, *map(str, settings.get("env_args", []))]
+    held_out = [without_folders(settings["eval_env"])] if "eval_env" in settings else []
+    held_out += map(str, settings.get("eval_env_args", []))
+    return printable(" ".join([*words, *["scored on"] * bool(held_out), *held_out]))
 
 
 def differences(settings: Sequence[Mapping[str, Any]]) -> dict[str, list[str]]:

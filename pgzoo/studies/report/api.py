@@ -1,18 +1,21 @@
 """Writes findings as one HTML page, with its figures and tables beside it as files."""
 
 from base64 import b64encode
+from functools import partial
 from importlib.resources import files
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
 from pgzoo.base.errors import Refused
+from pgzoo.base.info import PREFIX
 from pgzoo.base.names import dashed, user_path
 from pgzoo.studies.grid.folder import INDEX
 from pgzoo.studies.grid.labels import differences
 from pgzoo.studies.report import figures
-from pgzoo.studies.report.columns import Sheet, figure, sheet_of, title_of
+from pgzoo.studies.report.columns import Sheet, figure, info_sheet, sheet_of, title_of
 from pgzoo.studies.report.formats import as_csv, as_latex, as_markdown, markdown_text
 from pgzoo.studies.report.leaderboard import FIGURE_NAMES, Findings, Ranking
 from pgzoo.studies.report.outputs import require_output_folder, write_outputs
@@ -20,10 +23,16 @@ from pgzoo.studies.report.records import Records
 
 REPORT = "report"
 _PAGE = "index.html"
+_MOST_KEYS = 12  # of the environment's info in a table. The CSV has all.
 _SEED_COLUMNS = ("seed", "score", "failure", "run_dir", "cut_episodes", "no_update")
 
 
-def report(*folders: str | Path, out: str | Path | None = None, solved_at: Any = None) -> Findings:
+def report(
+    *folders: str | PathLike[str],
+    out: str | Path | None = None,
+    solved_at: Any = None,
+    score: str | None = None,
+) -> Findings:
     """Compare what these runs, studies and folders of them hold. No code of theirs is imported.
 
     The report goes to `out`: by default `report/`, inside the study if only one is named.
@@ -34,7 +43,7 @@ def report(*folders: str | Path, out: str | Path | None = None, solved_at: Any =
     study = first if len(folders) == 1 and (first / INDEX).is_file() else None
     path = (study or Path()) / REPORT if out is None else user_path(out)
     require_output_folder(path)
-    findings = Findings(Records.find(folders), solved_at)
+    findings = Findings(Records.find(folders), solved_at, score)
     if not findings.rows:
         raise Refused(" ".join(["There is no run to report on.", *findings.notes[:3]]))
     findings.folder = study
@@ -45,6 +54,9 @@ def report(*folders: str | Path, out: str | Path | None = None, solved_at: Any =
 def write_report(findings: Findings, path: Path) -> None:
     images = figures.draw_figures(findings)
     sheets = [(title_of(ranking), sheet_of(ranking)) for ranking in findings.tables]
+    own = [(f"{each.env}: info", info_sheet(each, _MOST_KEYS)) for each in findings.rankings]
+    sheets += [(title, sheet) for title, sheet in own if sheet]
+    keys = [*dict.fromkeys(key for row in findings.rows for key in row.info)]
     rows = [row for ranking in findings.tables for row in ranking.rows]
     seeds = [
         [row.label, row.env, *(str(run[k]) if k == "run_dir" else run[k] for k in _SEED_COLUMNS)]
@@ -54,7 +66,10 @@ def write_report(findings: Findings, path: Path) -> None:
     remarks = [f"- {markdown_text(text)}" for text in (*findings.failures, *findings.notes)]
     texts = {
         "results.csv": as_csv(
-            [FIGURE_NAMES, *([getattr(r, n) for n in FIGURE_NAMES] for r in rows)]
+            [
+                [*FIGURE_NAMES, *(PREFIX + key for key in keys)],
+                *([*(getattr(r, n) for n in FIGURE_NAMES), *map(r.info.get, keys)] for r in rows),
+            ]
         ),
         "scores.csv": as_csv([["label", "env", *_SEED_COLUMNS], *seeds]),
         "results.md": "\n".join([*(as_markdown(*sheet) for sheet in sheets), *remarks, ""]),
@@ -76,6 +91,7 @@ def _page(findings: Findings, images: dict[str, bytes]) -> str:
         limits=figures,
         figure=figure,
         sheet_of=sheet_of,
+        info_of=partial(info_sheet, most=_MOST_KEYS),
         title_of=title_of,
         differences_of=_differences,
     )

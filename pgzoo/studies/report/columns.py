@@ -57,6 +57,13 @@ def sheet_of(ranking: Ranking, names: Iterable[str] = (*SCORES, *SPEED, *AGAINST
     return [list(line) for line in zip(*kept, strict=True)]
 
 
+def info_sheet(ranking: Ranking, most: int) -> Sheet:
+    """The environment's own numbers, or nothing."""
+    keys = [*dict.fromkeys(key for row in ranking.rows for key in row.info)][:most]
+    lines = [[row.label, *(figure(row.info.get(key)) for key in keys)] for row in ranking.rows]
+    return [["Cell", *keys], *lines] if keys else []
+
+
 def title_of(ranking: Ranking) -> str:
     if ranking.env == OVERALL:
         return f"{OVERALL}, normalised from 0 to 1"
@@ -65,7 +72,7 @@ def title_of(ranking: Ranking) -> str:
     solved_at = _shared([row.solved_at for row in rows])
     budget = f", {steps:,} steps" if isinstance(steps, int) else ""
     level = f", solved at {figure(solved_at)}" if isinstance(solved_at, float) else ""
-    return ranking.env + budget + level
+    return ranking.env + budget + (f", by {ranking.score}" if ranking.score else level)
 
 
 def _shared(values: Sequence[object]) -> object:

@@ -77,6 +77,7 @@ def _scores(rankings: list[Ranking], colours: Colours, greedy: bool) -> Figure:
         names = [short(r.label) + (f"\n({r.failed} failed)" if r.failed else "") for r in rows]
         axes.set_yticks(range(len(rows)), names)
         score = "Greedy return" if greedy else "Final training return"
+        score = short(ranking.score) if ranking.score else score
         axes.set(title=short(ranking.env, 40), xlabel=score, ylim=(len(rows) - 0.5, -0.5))
     return figure
 

@@ -10,6 +10,9 @@ from typing import Any
 import numpy as np
 from rich.console import Console, ConsoleOptions, RenderableType
 
+from pgzoo.base.errors import Refused
+from pgzoo.base.info import means_of, merit
+from pgzoo.base.names import suggest
 from pgzoo.display.text import Printable
 from pgzoo.planning.config import Settings
 from pgzoo.studies import statistics
@@ -58,6 +61,8 @@ class Row:
     """Seeds whose score counts an episode that was cut at `--episode-cap`."""
     no_update: int = 0
     """Seeds that ended before their first update."""
+    info: dict[str, float] = field(default_factory=dict)
+    """The mean of each number in the environment's `info`, over the seeds' evaluations."""
     runs: list[dict[str, Any]] = field(default_factory=list, repr=False)
     """Each seed's `seed`, `score`, `failure`, `run_dir`, `cut_episodes` and `no_update`."""
     settings: Settings = field(default_factory=dict, repr=False)
@@ -73,6 +78,7 @@ class Ranking:
     """By label: 0 and 1 are the lowest and highest score of any run on an environment."""
     curves: dict[str, tuple[Scores, Scores]] = field(default_factory=dict)
     """By label: steps `[points]`, and training returns `[seeds, points]`."""
+    score: str | None = None
 
     @property
     def scored(self) -> list[Row]:
@@ -101,7 +107,7 @@ class Ranking:
 class Findings(Printable):
     """`print` shows it as tables. `page` is its HTML report."""
 
-    def __init__(self, records: Records, solved_at: Any = None) -> None:
+    def __init__(self, records: Records, solved_at: Any = None, score: str | None = None) -> None:
         pools = records.pools()
         self.skipped: list[Skipped] = records.skipped
         self.notes = list(records.notes)
@@ -109,10 +115,12 @@ class Findings(Printable):
         self.page: Path | None = None
         finished = [run for pool in pools for run in pool.runs if run.finished]
         self.greedy = all(run.eval_return is not None for run in finished)
+        self.score = _chosen_score(pools, score)
+        """The key of `info` that ranks the cells, or None for the return."""
         envs = list(dict.fromkeys(pool.env for pool in pools))
         levels = parse_solved_at(solved_at, envs)
         self.rankings = [
-            _rank(env, [pool for pool in pools if pool.env == env], self.greedy, levels.get(env))
+            _rank(env, [pool for pool in pools if pool.env == env], self, levels.get(env))
             for env in envs
         ]
         self.rows = [row for ranking in self.rankings for row in ranking.rows]
@@ -141,7 +149,7 @@ class Findings(Printable):
             "rows": [asdict(row) for row in self.rows],
             "overall": [asdict(row) for row in self.overall.rows] if self.overall else [],
             "winners": {ranking.env: ranking.winner for ranking in self.tables},
-            "score": "eval_return" if self.greedy else "train_return",
+            "score": self.score or ("eval_return" if self.greedy else "train_return"),
             "skipped": [asdict(skipped) for skipped in self.skipped],
             "notes": self.notes,
             "study_dir": self.folder,
@@ -197,7 +205,9 @@ class Findings(Printable):
                 row.verdict = "worse" if contrast.worse and not leader.failed else "inconclusive"
 
     def _add_notes(self) -> None:
-        if not self.greedy:
+        if self.score:
+            self.notes.append(f"Scores are {self.score}. Curves and solving go by the return.")
+        elif not self.greedy:
             self.notes.append("Some runs were not evaluated, so all scores are training returns.")
         if unfinished := sum(row.unfinished for row in self.rows):
             self.notes.append(f"{unfinished:,} of the runs have not finished, and are not counted.")
@@ -222,24 +232,38 @@ class Findings(Printable):
 
 
 FIGURE_NAMES = [
-    each.name for each in fields(Row) if each.name not in ("scores", "runs", "settings")
+    each.name for each in fields(Row) if each.name not in ("scores", "info", "runs", "settings")
 ]
 
 
-def _rank(env: str, pools: list[Pool], greedy: bool, solved_at: float | None) -> Ranking:
-    rows = _best_first([_row(pool, greedy, solved_at) for pool in pools])
+def _chosen_score(pools: list[Pool], given: str | None) -> str | None:
+    """By default, the one that all the runs were given."""
+    own = {str(pool.settings.get("score", "none")) for pool in pools}
+    score = given or (own.pop() if len(own) == 1 else "none")
+    runs = [run for pool in pools for run in pool.runs if run.finished]
+    keys = dict.fromkeys(key for run in runs for key in run.info)
+    if score != "none" and runs and (key := score.removeprefix("-")) not in keys:
+        hint = suggest(key, keys) or f" They have: {', '.join([*keys][:10]) or 'none'}."
+        raise Refused(f"--score: no run's evaluation has a number under '{key}'.{hint}")
+    return None if score == "none" else score
+
+
+def _rank(env: str, pools: list[Pool], findings: Findings, solved_at: float | None) -> Ranking:
+    rows = _best_first([_row(pool, findings.greedy, findings.score, solved_at) for pool in pools])
     scores = {row.label: np.array(row.scores) for row in rows if row.scores}
     scaled = zip(scores, statistics.normalise(list(scores.values())), strict=True)
     normalised: dict[str, Strata] = {label: [values] for label, values in scaled}
     curves = {pool.label: curve for pool in pools if (curve := _curves(pool.runs))}
-    return Ranking(env, rows, normalised, curves)
+    return Ranking(env, rows, normalised, curves, findings.score)
 
 
-def _row(pool: Pool, greedy: bool, solved_at: float | None) -> Row:
+def _row(pool: Pool, greedy: bool, key: str | None, solved_at: float | None) -> Row:
     runs: list[dict[str, Any]] = []
     for run in pool.runs:
         score = (run.eval_return if greedy else run.train_return) if run.finished else None
-        failure = "No episode ended." if run.finished and score is None else run.failure
+        score = merit(key, score, run.info)
+        lacking = f"Its evaluation has no '{key}'." if key else "No episode ended."
+        failure = lacking if run.finished and score is None else run.failure
         runs.append(
             {
                 "seed": run.seed,
@@ -260,6 +284,7 @@ def _row(pool: Pool, greedy: bool, solved_at: float | None) -> Row:
     if "code=" in pool.label:
         row.settings = {**pool.settings, "code": pool.code}
     finished = [run for run in pool.runs if run.finished]
+    row.info = means_of([run.info for run in finished], ())
     if speeds := [run.speed for run in finished if run.speed]:
         row.steps_per_second = median(speeds)
     row.solved_at = pool.solved_at if solved_at is None else solved_at

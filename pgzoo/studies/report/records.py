@@ -13,6 +13,7 @@ import gymnasium as gym
 import numpy as np
 
 from pgzoo.base.errors import Refused, blame
+from pgzoo.base.info import numbers_in
 from pgzoo.base.names import dashed, keyword, user_path
 from pgzoo.base.specs import KINDS
 from pgzoo.planning.config import CODE_SETTINGS, PYTHON_OBJECT, Settings, read_toml
@@ -31,6 +32,7 @@ from pgzoo.studies.grid.identity import comparable, fingerprint
 from pgzoo.studies.grid.labels import describe, differences, env_label, printable
 from pgzoo.studies.statistics import Scores
 
+_OTHER_CODE = ("wrappers", "train_wrappers", "init", "demos")
 _DEEPEST_SEARCH = 4  # folders below one that was named
 
 
@@ -43,6 +45,7 @@ class Run:
     """Why it failed; for a finished run, why an earlier attempt did."""
     eval_return: float | None = None
     train_return: float | None = None
+    info: dict[str, float] = field(default_factory=dict)
     cut_episodes: int = 0
     no_update: bool = False
     speed: float | None = None
@@ -71,7 +74,7 @@ class Records:
         self._seen: set[Path] = set()
 
     @classmethod
-    def find(cls, paths: Iterable[str | Path]) -> "Records":
+    def find(cls, paths: Iterable[str | os.PathLike[str]]) -> "Records":
         """Everything in these runs, studies and folders of them."""
         records = cls()
         found = [folder for path in paths for folder in _search(user_path(path))]
@@ -195,6 +198,7 @@ def _read_run(path: Path, seed: int) -> Run:
                 return run
             run.eval_return = _finite(result["eval_return"])
             run.train_return = _finite(result["train_return"])
+            run.info = {printable(key): n for key, n in numbers_in(result.get("info")).items()}
             run.cut_episodes = int(result.get("cut_episodes", 0))
             run.no_update = result.get("updates") == 0
             seconds = _finite(result["train_seconds"])
@@ -259,7 +263,7 @@ def _mark_edited_code(pools: Iterable[Pool]) -> None:
     for pool in pools:
         parts = [
             pool.settings.get(key)
-            for key in ("wrappers", "lr_schedule", "native_envs", *map(keyword, KINDS))
+            for key in (*_OTHER_CODE, "lr_schedule", "native_envs", *map(keyword, KINDS))
         ]
         if pool.code:
             alike.setdefault(fingerprint([pool.env, parts]), []).append(pool)

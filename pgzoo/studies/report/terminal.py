@@ -9,11 +9,19 @@ from rich.text import Text
 
 from pgzoo.display.text import sparkline, table
 from pgzoo.studies.grid.cells import Skipped
-from pgzoo.studies.report.columns import AGAINST_LEADER, SCORES, SPEED, Sheet, sheet_of, title_of
+from pgzoo.studies.report.columns import (
+    AGAINST_LEADER,
+    SCORES,
+    SPEED,
+    Sheet,
+    info_sheet,
+    sheet_of,
+    title_of,
+)
 from pgzoo.studies.report.leaderboard import Findings, Ranking
 from pgzoo.studies.statistics import iqm_curve, is_near
 
-_MOST_ROWS = 30
+_MOST_ROWS, _MOST_KEYS = 30, 4
 _MOST_LINES = 12
 _SHORT_HEADERS = {
     "No update": "No\nupdate",
@@ -32,6 +40,8 @@ def show_findings(findings: Findings, width: int) -> Iterator[RenderableType]:
         if ranking.curves:
             scores = [[*line, c] for line, c in zip(scores, _curves(ranking), strict=True)]
         yield sheet_table(title_of(ranking), scores[: _MOST_ROWS + 1])
+        if own := info_sheet(ranking, _MOST_KEYS):
+            yield sheet_table("", own[: _MOST_ROWS + 1])
         joined = sheet_of(ranking, (*SPEED, *AGAINST_LEADER))
         apart = [sheet_of(ranking, SPEED), sheet_of(ranking, AGAINST_LEADER)]
         for sheet in [joined] if _width(joined) <= width else apart:

@@ -112,8 +112,9 @@ def tune(
     study = StudyFolder(default_path("tune", plan.algo, plan.env.name) if out is None else out)
     study.require_usable()
     ranges = {dimension.option.name: str(dimension) for dimension in space}
-    folder = study.path / f"search-{fingerprint([cell.fingerprint, ranges])}"
-    if not folder.exists() and any(study.path.glob("search-*")):
+    scored_by = [*filter(None, [plan.options["score"]])]
+    folder = study.path / f"search-{fingerprint([cell.fingerprint, ranges, *scored_by])}"
+    if not (folder.exists() or scored_by) and any(study.path.glob("search-*")):
         design, cell, folder = next(_former_searches(study, design, ranges), (design, cell, folder))
         plan = cell.plan
 
@@ -170,7 +171,7 @@ def _best(trials: list[dict[str, Any]]) -> dict[str, Any]:
 
     def merit(trial: dict[str, Any]) -> tuple[float, float]:
         training = trial["train_return"]
-        return trial["eval_return"], -math.inf if training is None else training
+        return trial["score"], -math.inf if training is None else training
 
     return dict(max(finished, key=merit)["settings"])
 

@@ -12,6 +12,7 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import FrozenTrial, TrialState
 
 from pgzoo.base.errors import Refused, RunFailed, blame
+from pgzoo.base.info import PREFIX, merit
 from pgzoo.planning.planner import make_plan
 from pgzoo.run_folder.events import Metrics, Progress, Result
 from pgzoo.run_folder.provenance import differences, loaded_by
@@ -55,6 +56,7 @@ class Search:
         self._design, self._space, self._folder = design, space, folder
         options, self._loaded = cell.plan.options, cell.loaded
         self._steps: int = options["steps"]
+        self._score: str | None = options["score"]
         self._running: dict[Path, _Running] = {}
         journal = folder / "journal.log"
         with blame(Refused, f"'{journal}' is damaged"):
@@ -126,11 +128,13 @@ class Search:
         match news:
             case Progress(steps, _, recent_return):
                 meter.update(name, steps / self._steps, recent_return)
-            case Metrics({"steps": int(steps), "recent_return": float(recent_return)}):
+            case Metrics({"steps": int(steps), "recent_return": float(recent_return), **row}):
+                info = {name.removeprefix(PREFIX): n for name, n in row.items() if n is not None}
+                so_far = merit(self._score, recent_return, info)
                 stage = steps * _STAGES // self._steps
-                if running.stage < stage < _STAGES and not running.pruned:
+                if running.stage < stage < _STAGES and not running.pruned and so_far is not None:
                     running.stage = stage
-                    trial.report(recent_return, stage)
+                    trial.report(so_far, stage)
                     if trial.should_prune():
                         running.pruned = True
                         workers.stop(task)
@@ -141,12 +145,16 @@ class Search:
                     running.pruned
                 ):  # even if it ended before it heard, so that timing decides nothing
                     self._study.tell(trial, state=TrialState.PRUNED)
+                elif (found := merit(self._score, news.eval_return, news.info)) is None:
+                    return self._fail(trial, f"Its evaluation has no '{self._score}'.", meter)
                 else:
-                    self._study.tell(trial, news.eval_return)
+                    trial.set_user_attr("eval_return", news.eval_return)
+                    self._study.tell(trial, found)
                 meter.finish(name)
             case Failed(reason):
                 del self._running[task.folder]
                 self._fail(trial, reason, meter)
+        return None
 
     def _fail(self, trial: optuna.Trial, reason: str, meter: Meter) -> None:
         trial.set_user_attr("failure", printable(reason))
@@ -156,10 +164,12 @@ class Search:
 
 def describe_trial(trial: FrozenTrial) -> dict[str, Any]:
     states = {TrialState.COMPLETE: "finished", TrialState.PRUNED: "pruned"}
+    score = trial.value if trial.state == TrialState.COMPLETE else None
     return {
         "number": trial.number,
         "state": states.get(trial.state, "failed"),
-        "eval_return": trial.value if trial.state == TrialState.COMPLETE else None,
+        "score": score,
+        "eval_return": trial.user_attrs.get("eval_return", score),
         **{key: trial.user_attrs.get(key) for key in ("train_return", "settings", "failure")},
     }
 

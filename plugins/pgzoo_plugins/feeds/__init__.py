@@ -22,6 +22,8 @@ PRIORITY_OPTIONS = [
     Option("priority_correction", float, 0.4, "β: the share of the bias that weights undo at "
            "first. It rises to 1 over the run.", at_least=0, at_most=1),
 ]
+HINDSIGHT_GOALS = Option("hindsight_goals", int, 4, "Goals that each step is stored again with.",
+                         at_least=1, at_most=100)
 # fmt: on
 
 
@@ -59,5 +61,14 @@ def pgzoo_feeds() -> list[PartSpec]:
             provides=[tags.REPLAY],
             requires=[tags.TD_ERRORS],
             reference=references.PRIORITIES,
+        ),
+        PartSpec(
+            "hindsight",
+            "A replay that also holds each step with goals that were achieved later",
+            f"{__name__}.hindsight:HindsightReplay",
+            options=[*(each for each in REPLAY_OPTIONS if each is not N_STEP), HINDSIGHT_GOALS],
+            provides=[tags.REPLAY],
+            requires=[tags.GOALS],
+            reference=references.HINDSIGHT,
         ),
     ]

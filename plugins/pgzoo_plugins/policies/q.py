@@ -15,6 +15,10 @@ class ActionValues(Point):
     def of(self, action: Tensor) -> Tensor:
         return self.values.gather(-1, action.unsqueeze(-1)).sum((-2, -1))
 
+    def imitation_loss(self, action: Tensor) -> Tensor:
+        """As if the values were logits, at a scale that leaves gaps of a fraction of a return."""
+        return -(20 * self.values).log_softmax(-1).gather(-1, action.unsqueeze(-1)).sum((-2, -1))
+
     def any_legal(self) -> Tensor:
         return (torch.rand_like(self.values) + (self.values > IMPOSSIBLE / 2) * 2.0).argmax(-1)
 

@@ -57,6 +57,9 @@ class DeterministicPolicyGradient(Updater):
             self.policy_optimizer.minimize(self._policy_loss(batch))
         return results
 
+    def value(self, observation: Tensor) -> Tensor:
+        return self.critics.least(observation, _act(self.policy, observation))
+
     def diagnose(self, batch: Replayed) -> dict[str, Tensor]:
         return {"policy_loss": self._policy_loss(batch)}
 

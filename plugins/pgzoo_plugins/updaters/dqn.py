@@ -37,6 +37,10 @@ class DeepQLearning(Updater):
         self.optimizer.minimize(loss)
         return {"value_loss": loss, "td_error": q.detach() - target}
 
+    def value(self, observation: Tensor) -> Tensor:
+        values = _values(self.policy, observation)
+        return values.of(values.mode())
+
 
 def _values(policy: Policy, observation: Tensor) -> ActionValues:
     return cast(ActionValues, policy.distribution(policy(observation)))

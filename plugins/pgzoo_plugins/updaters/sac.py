@@ -64,6 +64,10 @@ class SoftActorCritic(Updater):
         self.policy_optimizer.minimize(policy_loss + alpha_loss)
         return results | {"policy_loss": policy_loss, "entropy": entropy, "alpha": alpha}
 
+    def value(self, observation: Tensor) -> Tensor:
+        action = self.policy.distribution(self.policy(observation)).mode()
+        return self.critics.least(observation, action)
+
     def _sample(self, observation: Tensor) -> tuple[Tensor, Tensor]:
         distribution: Any = self.policy.distribution(self.policy(observation))
         return rsample_with_log_prob(distribution)
