@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import subprocess
@@ -13,6 +14,8 @@ from pgzoo.cli import cli
 
 @pytest.fixture(scope="session", autouse=True)
 def quiet_machine():
+    gc.freeze()  # or a tenth of the tests' time goes to visiting the libraries' objects
+    gc.set_threshold(50_000)
     torch.set_num_threads(1)
     os.environ["OMP_NUM_THREADS"] = "1"
     os.environ["SDL_VIDEODRIVER"] = os.environ["SDL_AUDIODRIVER"] = "dummy"

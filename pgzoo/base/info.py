@@ -3,6 +3,7 @@
 import math
 import numbers
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -21,8 +22,10 @@ def as_number(value: Any) -> float | None:
         if math.prod(getattr(value, "shape", [0])) != 1:
             return None
         value = value.item()
-    is_real = isinstance(value, numbers.Real)
-    return float(value) if is_real and abs(value) < 1e300 else None
+    with suppress(OverflowError):
+        if isinstance(value, numbers.Real) and abs(number := float(value)) < 1e300:
+            return number  # and sums of it stay finite
+    return None
 
 
 def numbers_in(info: Any, prefix: str = "", depth: int = _DEEPEST) -> dict[str, float]:

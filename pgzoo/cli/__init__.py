@@ -1,6 +1,8 @@
 """The `pgzoo` command. Its modules import torch and gymnasium only when a command needs them."""
 
+import atexit
 import faulthandler
+import gc
 import io
 import os
 import signal
@@ -21,6 +23,8 @@ from pgzoo.display.text import say
 from pgzoo.parallel import signals
 from pgzoo.parallel.launch import rank_count
 
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+
 
 class _Terminated(KeyboardInterrupt):
     """SIGTERM or SIGHUP. A `SystemExit` would be blamed on the user's code that it lands in."""
@@ -28,6 +32,9 @@ class _Terminated(KeyboardInterrupt):
 
 def _terminate(number: int, frame: object) -> None:
     raise KeyboardInterrupt if number == signal.SIGINT else _Terminated(number)
+
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class _Group(click.Group):
@@ -106,4 +113,7 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     if "" not in sys.path:
         sys.path.append("")  # as under `python -m pgzoo`, so that `--env module:Id` finds it here
+    # Collections would spend most of a second on the libraries' objects, which stay for good.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(lambda: (gc.collect(), gc.freeze()))
     cli(prog_name="pgzoo")

@@ -1,7 +1,5 @@
 """`pgzoo compare`, `pgzoo report`, `pgzoo tune` and `pgzoo gradients`."""
 
-import atexit
-import gc
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -197,8 +195,6 @@ def _given(settings: dict[str, Any]) -> dict[str, Any]:
 
 @contextmanager
 def _working() -> Iterator[None]:
-    # Python's last collections would spend most of a second on the libraries' objects.
-    atexit.register(gc.freeze)
     try:
         with guarded_stdout(True):
             yield

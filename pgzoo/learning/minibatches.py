@@ -89,9 +89,8 @@ class _Source:
         if not self._is_plain:
             picks = self._firsts[picks[self._order]] + self._onwards
         places, turn = self._quick
-        places[...] = (picks if self.picks.is_cpu else torch.from_numpy(picks)).reshape(
-            places.shape
-        )
+        picks = picks.reshape(places.shape)
+        places[...] = picks if self.picks.is_cpu else torch.from_numpy(picks)
         turn[0] = 0
 
     def refill(self, rollout: Rollout, notes: Mapping[str, Tensor], picks: tuple[int, int]) -> bool:

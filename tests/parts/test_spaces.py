@@ -112,7 +112,7 @@ def nested(depth):
     ("observation", "action", "message"),
     [
         (spaces.Text(5), Discrete(2), "Text is not supported"),
-        (Discrete(2), Dict(a=spaces.Text(5)), "action space Text is not supported"),
+        (Discrete(2), Dict(a=spaces.Text(5)), "action's key 'a' is a Text, which is not"),
         (Discrete(10**6 * 2), Discrete(2), "2,000,000 features"),
         (Discrete(2), Discrete(10**9), "1,000,000,000 outputs"),
         (nested(40), Discrete(2), "nested deeper"),

@@ -82,7 +82,7 @@ def test_a_signalled_run_resumes_bit_for_bit(number, status, pgzoo_process, pgzo
         "--preset",
         "none",
         "--steps",
-        "6e4",
+        "1e6",
         "--checkpoint-every",
         "0.1",
         "--json",
