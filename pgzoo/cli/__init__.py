@@ -34,9 +34,6 @@ def _terminate(number: int, frame: object) -> None:
     raise KeyboardInterrupt if number == signal.SIGINT else _Terminated(number)
 
 
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
-
-
 class _Group(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -17,6 +17,7 @@ from pgzoo.base import torch_private
 
 _WIDE_PRODUCT = 2**21  # multiplications
 _WIDE_LAYER = 2**14  # weights
+_WIDE_TANH = 256  # features
 
 # MKL, torch's default, leaves the AVX-512 units of AMD's CPUs idle. oneDNN uses them.
 _PREFER_ONEDNN = (
@@ -96,5 +97,6 @@ class _WideLinear(torch.autograd.Function):
 
 
 def tanh(values: Tensor) -> Tensor:
-    """The same as `torch.tanh`."""
-    return values.tanh()
+    """On wide layers, by way of the sigmoid, whose CPU kernel is several times as fast."""
+    is_wide = not is_exporting() and values.shape[-1:] >= (_WIDE_TANH,) and values.is_cpu
+    return (2 * values).sigmoid_().mul(2).sub_(1) if is_wide else values.tanh()

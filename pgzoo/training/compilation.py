@@ -128,6 +128,8 @@ class FastSteps:
         if machine and learner.in_minibatches and feed.shape and feed.steps_per_update:
             rollouts = plan.options["steps"] / plan.processes / feed.steps_per_update
             if not _is_too_large(plan, learner, 16 * math.prod(feed.shape)):
+                # Torch's own threads would wait for each other on a busy machine.
+                rollouts = math.inf if torch.get_num_threads() > 1 else rollouts
                 with suppress(NotCompilable):  # it may be plain Python
                     self.begin = _record_begin(learner, feed.shape, machine, rollouts)
 

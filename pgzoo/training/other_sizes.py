@@ -36,6 +36,7 @@ class OtherSizes:
 
     def __init__(self, plan: Plan, learner: Learner, machine: Machine) -> None:
         self._plan, self._learner, self._machine = plan, learner, machine
+        self._may_pad = plan.provides(tags.WHOLE_EPISODES)
         self.load({})
         self._steps: dict[str, list[RecordedStep]] = {}
 
@@ -46,15 +47,13 @@ class OtherSizes:
 
     def update(self, piece: Transitions, batch: Transitions) -> Mapping[str, Tensor] | None:
         shape: tuple[int, ...] = tuple(batch.reward.shape)
-        if pad := piece is batch and isinstance(piece, Rollout) and shape[1] == 1 and self._pads:
-            shape = (_rounded_up(shape[0]), 1)
-        size = str(shape if pad else tuple(piece.reward.shape))
-        if self.seen[size] < UPDATES_BEFORE_RECORDING:
-            if (
-                size in self.seen or len(self.seen) < _MOST_COUNTED
-            ) and piece.reward.numel() <= _MOST_STEPS:
-                self.seen[size] += self._common < _MOST_SIZES
-                self._common += self.seen[size] == UPDATES_BEFORE_RECORDING
+        size, pad = str(tuple(piece.reward.shape)), False
+        if piece is batch and isinstance(piece, Rollout) and shape[1] == 1 and self._may_pad:
+            if not self._is_common(longer := f"up to {_rounded_up(shape[0])}", piece):
+                return None
+            if pad := self._pads:
+                shape, size = (_rounded_up(shape[0]), 1), longer
+        if not (pad or self._is_common(size, piece)):
             return None
         if size not in self._steps:
             self._steps[size] = []
@@ -69,6 +68,16 @@ class OtherSizes:
         step.run()
         return step.outputs
 
+    def _is_common(self, size: str, piece: Transitions) -> bool:
+        """It counts this one too."""
+        if self.seen[size] >= UPDATES_BEFORE_RECORDING:
+            return True
+        has_room = size in self.seen or len(self.seen) < _MOST_COUNTED
+        if has_room and piece.reward.numel() <= _MOST_STEPS:
+            self.seen[size] += self._common < _MOST_SIZES
+            self._common += self.seen[size] == UPDATES_BEFORE_RECORDING
+        return False
+
     @cached_property
     def _spare(self) -> Learner:
         with own_streams(0):
@@ -76,8 +85,9 @@ class OtherSizes:
 
     @cached_property
     def _pads(self) -> bool:
-        with pooling(torch.clone):  # a spare's gradient is no business of other ranks
-            return self._plan.provides(tags.WHOLE_EPISODES) and ignores_padding(self._spare)
+        # A spare's gradient is no business of other ranks.
+        with Building.now(), pooling(torch.clone):
+            return ignores_padding(self._spare)
 
 
 def _rounded_up(steps: int) -> int:

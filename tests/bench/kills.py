@@ -63,7 +63,7 @@ def killed_and_resumed(settings, signals):
 
 
 def at_random(kills):
-    recipes = itertools.cycle([{"algo": "ddpg", "steps": 3000}, {"algo": "a2c", "steps": 40_000}])
+    recipes = itertools.cycle([{"algo": "ddpg", "steps": 8000}, {"algo": "a2c", "steps": 600_000}])
     hits = in_saves = 0
     while hits < kills:
         settings = {**next(recipes), "seed": hits}

@@ -31,6 +31,7 @@ RULES: dict[str, Rule] = {}
 
 # Axes up to these lengths are written out, so that vectors run along the batch instead.
 _SHORT_AXIS, _SHORT_REDUCTION = 3, 4
+_LARGE_WEIGHT = 2**16  # values. Packing so many would cost more than a product with a few rows.
 _COMBINATIONS: dict[str, Callable[[Value, Value], Value]] = {
     "sum": operator.add,
     "prod": operator.mul,
@@ -154,6 +155,9 @@ class Lowering:
                 right = self._with_contiguous_rows(right.t()).t()
             sums = self.reduce("sum", [2], operator.mul, left[:, None], right.t())
             return self.copy(out, sums.squeeze(2))
+        if rows <= self.width < columns and right.stride(1) != 1 and right.numel() >= _LARGE_WEIGHT:
+            flipped = self.matmul(_scratch((columns, rows), out.dtype), right.t(), left.t())
+            return self.copy(out, flipped.t())
         right = self._with_contiguous_rows(right)
         store = _store(out, out.shape, Value("product", out.dtype))
         self.kernels.append(Product(tuple(out.shape), [store], left, right))

@@ -5,10 +5,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import elu
 
-from pgzoo import ObservationLayout, linear, require_memory
+from pgzoo import ObservationLayout, linear, require_memory, tanh
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
-    "tanh": torch.tanh,
+    "tanh": tanh,
     "relu": torch.relu,
     "elu": elu,
 }

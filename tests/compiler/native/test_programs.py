@@ -161,3 +161,9 @@ def test_threads_are_dropped_while_they_are_slower(monkeypatch):
         for _ in range(200):
             pace.run(partial(step, seconds))
         assert used[-100:].count(best) >= 97
+
+
+@pytest.mark.parametrize("rows", [2, 7, 13])
+def test_a_few_rows_times_a_large_weight(rows):
+    inputs = torch.randn(rows, 257), torch.randn(301, 257) / 16, torch.randn(301)
+    assert_as_torch(torch.nn.functional.linear, *inputs, rtol=1e-4, atol=1e-4)
