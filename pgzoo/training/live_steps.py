@@ -1,10 +1,10 @@
 """A trainer's steps: their records while those hold, and the parts' own code after that."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
 
 from torch import Tensor
 
+from pgzoo.base.errors import is_built_in
 from pgzoo.compiler.assumptions import Watch, may_change_at_any_step
 from pgzoo.compiler.listing import Listing
 from pgzoo.envs.tensor_batch import TensorBatch
@@ -73,21 +73,27 @@ class LiveSteps:
         self._watch = Watch(place for _, places in read for place in places)
         often = Watch(filter(may_change_at_any_step, self._watch.places))
         self._watch_each_step = often if often.places else None
+        self._has_own_feed = is_built_in(plan.parts["feed"].module)
         if fast.act:
-            act = recorded_acting(actor, fast.act)
-            actor.act = partial(self._act_watchfully, act) if often.places else act
+            self._act = recorded_acting(actor, fast.act)
+            self._choose_acting()
         for record, places in read:
             self._drop_records(record.assumptions.broken_in(places))
 
     @property
     def can_repeat(self) -> bool:
-        """Whether the records hold for as long as no callback runs."""
-        return bool(self._updates) and not self._watch_each_step
+        """Whether the records hold across rollouts, for as long as no callback runs."""
+        return bool(self._updates) and self._actor.act is self._act
+
+    def are_recorded(self) -> bool:
+        """Whether updates still are, after whatever Python has just run."""
+        if self._watch_each_step:
+            self._drop_records(self._watch_each_step.change())
+        return bool(self._updates)
 
     def begin(self, rollout: Rollout) -> Results:
         """`learner.begin`, or the same but faster."""
-        if self._watch_each_step:
-            self._drop_records(self._watch_each_step.change())
+        self.are_recorded()
         if self._begin and self._begin.take(rollout.arrays):
             self._begin.run()
             return self._begin.outputs
@@ -95,9 +101,7 @@ class LiveSteps:
 
     def update(self, piece: Transitions, batch: Transitions) -> Results:
         """`learner.forward(piece)`, or the same but faster. The piece is of this batch."""
-        if self._watch_each_step:
-            self._drop_records(self._watch_each_step.change())
-        if self._updates:
+        if self.are_recorded():
             step = self._updates[self._learner.updater.phase]
             if step.take(
                 piece.arrays if self._on_cpu else piece.tensors()
@@ -114,6 +118,7 @@ class LiveSteps:
         self._drop_records(self._watch.change())
         if changed := self._env_watch.change():
             self._player.step_envs, self._env_watch = self._player.step_envs_in_python, Watch([])
+            self._choose_acting()
             self.notices.append(_changed("The environment runs as Python", changed))
 
     def _follow(self, record: Record, envs: TensorBatch) -> None:
@@ -124,10 +129,17 @@ class LiveSteps:
             self._player.step_envs = recorded_stepping(self._player, envs, record)
             self._env_watch = Watch(places)
 
-    def _act_watchfully(self, act: Callable[[], object]) -> None:
-        if self._watch_each_step:
-            self._drop_records(self._watch_each_step.change())
-        act() if self._recorded else self._actor.act_eagerly()
+    def _choose_acting(self) -> None:
+        """An environment or a feed that runs as Python may change a value between two steps."""
+        player = self._player
+        others_run = player.step_envs == player.step_envs_in_python or not self._has_own_feed
+        if self._recorded:
+            is_watched = others_run and self._watch_each_step
+            self._actor.act = self._act_watchfully if is_watched else self._act
+
+    def _act_watchfully(self) -> None:
+        self.are_recorded()
+        self._act() if self._recorded else self._actor.act_eagerly()
 
     def _drop_records(self, changed: str | None) -> None:
         if changed and self._recorded:

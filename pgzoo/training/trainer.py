@@ -270,7 +270,7 @@ class Trainer:
         opening = self._steps.begin(batch)
         self._rollout: Rollout = batch
         left = self._most_pieces()
-        repeats = self._may_repeat and self._period == 1 and self._steps.can_repeat
+        repeats = self._may_repeat and self._period == 1 and self._steps.are_recorded()
         for count in minibatches.epochs(batch, opening):
             count, left = min(count, left), left - count
             while count > 0:

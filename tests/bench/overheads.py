@@ -37,7 +37,7 @@ def share_outside_training(**settings):
         **settings, callbacks=lambda event: moments.update({type(event): time.perf_counter()})
     )
     whole = moments[pgzoo.Finished] - moments[pgzoo.Started]
-    return f"{1 - result.train_seconds / whole:.1%} of {whole:.1f} s"
+    return f"{whole - result.train_seconds:.2f} of {whole:.1f} s"
 
 
 def progress():
@@ -75,7 +75,7 @@ def replay():
 def plugin():
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "twin.py").write_text(TWIN)
-        settings = {"algo": "a2c", "steps": 60_000, "plugin": f"{folder}/twin.py"}
+        settings = {"algo": "a2c", "steps": 600_000, "plugin": f"{folder}/twin.py"}
         pairs = [
             [train(**settings, advantage=name).train_seconds for name in ("gae", "twin")]
             for _ in range(7)
