@@ -1,5 +1,6 @@
 """A3C's runner. Workers never wait for each other; the parent only listens and supervises."""
 
+import time
 from contextlib import closing
 from functools import partial
 from typing import Any
@@ -66,6 +67,7 @@ class AsyncRunner(Runner):
 def _work(job: Job, index: int, workers: int, channel: Channel, shared: list[Tensor]) -> None:
     with job.in_worker(shared), closing(Trainer(job, index, workers)) as trainer:
         channel.watch(lambda: trainer.collector.steps + trainer.updates)
+        steps_between_reports = -(-job.plan.options["log_every"] // workers)
         state = channel.receive()
         inexact = trainer.load_state_dict(state) if state else []
         channel.send((trainer.report(), inexact))
@@ -75,8 +77,11 @@ def _work(job: Job, index: int, workers: int, channel: Channel, shared: list[Ten
                 channel.send(trainer.state_dict())
             elif command == "train":
                 job.learner.pull()
-                halted = False
+                halted, diagnosed = False, 0.0
                 while not halted:
-                    report = trainer.advance(_SECONDS_BETWEEN_REPORTS)
-                    halted = trainer.done or channel.ready()
-                    channel.send((report, trainer.metrics(), halted))
+                    until = trainer.collector.steps + steps_between_reports
+                    report = trainer.advance(_SECONDS_BETWEEN_REPORTS, until)
+                    halted, scalars = trainer.done or channel.ready(), {}
+                    if halted or time.monotonic() > diagnosed + _SECONDS_BETWEEN_REPORTS:
+                        scalars, diagnosed = trainer.metrics(), time.monotonic()
+                    channel.send((report, scalars, halted))
