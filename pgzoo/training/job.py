@@ -12,6 +12,7 @@ from pgzoo.base.errors import Refused
 from pgzoo.base.seeds import own_streams
 from pgzoo.compiler import layers
 from pgzoo.compiler.assumptions import Watch
+from pgzoo.compiler.native.machine import Built, machine_if
 from pgzoo.learning.assembly import Assembly
 from pgzoo.learning.contracts import verify_parts
 from pgzoo.learning.learner import Learner
@@ -28,6 +29,8 @@ from pgzoo.training.hardware import (
     torch_settings,
 )
 
+_MOST_SHARED_BUILDS = 64  # the latest modules of native code, which workers need not build again
+
 
 class Job:
     """Its `plan` has what was asked for until `prepare`, and then what was chosen for this machine.
@@ -39,6 +42,7 @@ class Job:
         """`fast` is from an earlier job, whose plan differed only in its seed."""
         self.plan, self._is_tried = plan, fast is not None
         self.fast = fast or FastSteps()
+        self._built: list[Built] = []
         self.deadline = math.inf
         """By `time.time`, when training is to end."""
         self.demos: Rollout | None = None
@@ -99,6 +103,8 @@ class Job:
     def in_worker(self, shared: list[Tensor]) -> Iterator[None]:
         """In a worker process, train on what `share` returned."""
         with self.training():
+            if machine := machine_if(self.plan.is_native):
+                machine.adopt(self._built)
             self.learner = Learner(self.plan)
             self.learner.adopt(shared)
             yield
@@ -114,4 +120,6 @@ class Job:
 
     def __getstate__(self) -> dict[str, Any]:
         names = ("plan", "fast", "threads", "is_left_alone", "deadline", "demos")
-        return {name: vars(self)[name] for name in names}
+        machine = machine_if(self.plan.is_native)
+        built = machine.built[-_MOST_SHARED_BUILDS:] if machine else []
+        return {name: vars(self)[name] for name in names} | {"_built": built}

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import asdict
 from functools import partial
 from typing import Any
@@ -275,7 +275,8 @@ class Session:
         return result
 
     def _emit(self, event: Event) -> None:
-        with own_streams():  # a listener that draws random numbers must not change the run
+        # A listener that draws random numbers must not change the run.
+        with nullcontext() if self.job.is_left_alone else own_streams():
             for listener in self.listeners:
                 try:
                     listener(event)

@@ -5,9 +5,9 @@ import ctypes.util
 import hashlib
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from pgzoo.compiler.native.llvm_text import Function
 
@@ -106,6 +106,12 @@ end:
 """
 
 
+class Built(NamedTuple):
+    names: list[str]
+    declarations: list[str]
+    code: bytes
+
+
 class Machine:
     """`cpu` is LLVM's name for one that this can stand in for, with vectors of `width` floats."""
 
@@ -131,7 +137,21 @@ class Machine:
         self.repeat: int = self._engine.get_function_address("repeat")
         self.fork: int = self._engine.get_function_address("fork")
         self.compiled: dict[str, int] = {}
-        self._lock = threading.Lock()
+        self.built: list[Built] = []
+        self._lock, self._code = threading.Lock(), b""
+        self._engine.set_object_cache(lambda module, code: setattr(self, "_code", code))
+
+    def adopt(self, built: Sequence[Built]) -> None:
+        """Take what another process on this machine has compiled."""
+        with self._lock:
+            for each in (each for each in built if self.compiled.keys().isdisjoint(each.names)):
+                self._require_c_functions(each.declarations)
+                self._engine.add_object_file(self._llvm.ObjectFileRef.from_data(each.code))
+                self._finalise(each.names)
+
+    def _finalise(self, names: Iterable[str]) -> None:
+        self._engine.finalize_object()
+        self.compiled |= {name: self._engine.get_function_address(name) for name in names}
 
     def addresses(self, functions: Sequence[Function]) -> list[int]:
         texts = [function.text() for function in functions]
@@ -145,8 +165,8 @@ class Machine:
                 module = self._llvm.parse_assembly("\n".join([*declared, *defined]))
                 module.verify()
                 self._engine.add_module(module)
-                self._engine.finalize_object()
-                self.compiled |= {name: self._engine.get_function_address(name) for name in new}
+                self._finalise(new)
+                self.built.append(Built([*new], declared, self._code))
                 self._engine.remove_module(module)  # its code stays
         return [self.compiled[name] for name in names]
 
