@@ -4,7 +4,7 @@ from .base.errors import PgzooError as PgzooError, Refused as Refused, RunFailed
 from .base.extras import require_extra as require_extra
 from .base.limits import require_memory as require_memory
 from .base.options import Option as Option
-from .base.specs import PartSpec as PartSpec, Recipe as Recipe
+from .base.specs import PartSpec as PartSpec, Recipe as Recipe, TaskFacts as TaskFacts
 from .base.tensors import quick_view as quick_view, take_rows as take_rows
 from .compiler.layers import linear as linear, tanh as tanh
 from .compiler.recorder import can_skip as can_skip
@@ -29,7 +29,7 @@ from .parts.batches import (
     discounted_sum as discounted_sum,
 )
 from .parts.credit import assign_credit as assign_credit
-from .parts.critics import Critics as Critics
+from .parts.critics import Critic as Critic, Critics as Critics, Estimates as Estimates
 from .parts.distribution import (
     Distribution as Distribution,
     Reparameterised as Reparameterised,

@@ -14,6 +14,7 @@ GOALS = "the keys achieved_goal and desired_goal in the observation"
 STOCHASTIC_POLICY = "a stochastic policy"
 DETERMINISTIC_POLICY = "a deterministic policy"
 REPARAMETERISED = "a policy whose samples carry a gradient"
+NORMAL_DRAWS = "a policy that samples by way of normal noise"
 ACTION_VALUES = "a policy of action values"
 SAMPLED_ACTIONS = "actions sampled from the policy"
 

@@ -15,6 +15,7 @@ KINDS = {
     "updater": "updaters",
     "target-sync": "target-syncs",
     "baseline": "baselines",
+    "critic": "critics",
     "explorer": "explorers",
     "feed": "feeds",
     "runner": "runners",
@@ -114,6 +115,20 @@ class PartSpec:
 
 
 @dataclass(frozen=True)
+class TaskFacts:
+    """What a recipe's defaults may follow from."""
+
+    tags: Collection[str]
+    """Of the spaces."""
+    time_limit: int | None
+    steps: int
+    most_entropy: float | None
+    """Of a discrete action, in nats. With a mask it is not known."""
+    chosen: Collection[str]
+    """The kinds of part that the user has named."""
+
+
+@dataclass(frozen=True)
 class Recipe:
     """An algorithm: a named choice of parts (kind → name), with its own defaults for options."""
 
@@ -122,6 +137,10 @@ class Recipe:
     parts: Mapping[str, str]
     _: KW_ONLY
     options: Mapping[str, Any] = field(default_factory=dict)
+    for_task: Callable[[TaskFacts], Mapping[str, Any]] | None = None
+    """The defaults that follow from the task. They win over `options`."""
+    best_for: Mapping[str, str] = field(default_factory=dict)
+    """By tag of the spaces: why it is the one to train when no algorithm is named."""
     for_more_envs: Callable[[Mapping[str, Any], float], Mapping[str, Any]] | None = None
     """The defaults that change, given the options and how many times its usual `envs` a run has."""
     reference: str = ""

@@ -33,7 +33,7 @@ _HEADLINE_OPTIONS = ("steps", "envs", "seed", "gamma", "lr", "lr_schedule")
 
 
 @click.command("run", cls=CommandWithOptions)
-@click.option("--algo", metavar="NAME", help="The algorithm. `pgzoo list` shows them.")
+@click.option("--algo", metavar="NAME", help="From `pgzoo list`.  [the best for --env]")
 @task_flags
 @click.option("--preset", metavar="NAME", help="auto (tuned, where known), none or paper.  [auto]")
 @click.option("--config", metavar="FILE.toml", help="Read settings from a file. Flags win.")

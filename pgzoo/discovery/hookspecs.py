@@ -34,6 +34,10 @@ class Hooks(Protocol):
         """Baselines: what is subtracted from the return."""
 
     @hookspec
+    def pgzoo_critics(self) -> Iterable[PartSpec]:
+        """Critics: how Q(s, a) is represented and fitted, for updaters that learn from replay."""
+
+    @hookspec
     def pgzoo_explorers(self) -> Iterable[PartSpec]:
         """Explorers: action distribution → action taken."""
 

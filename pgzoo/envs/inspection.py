@@ -10,7 +10,7 @@ from pgzoo.base.errors import Refused, blame
 from pgzoo.envs.forms import Form, autoreset_mode, first_tensor, form_of, mask_source, spaces_of_one
 from pgzoo.envs.resetting import observation_of, reset_with_seed
 from pgzoo.envs.source import EnvSource
-from pgzoo.envs.wrappers import close_quietly, has_wrapper
+from pgzoo.envs.wrappers import close_quietly, has_wrapper, layers_of
 from pgzoo.parts.actions import ActionLayout
 from pgzoo.parts.leaves import without_keys
 from pgzoo.parts.observations import needs_float64
@@ -49,7 +49,7 @@ def _inspected(source: EnvSource, env: Any, masks: bool, exact: bool) -> tuple[E
     info: dict[str, Any] = {}
     with suppress(Exception):  # the run's own first reset reports it, with the cause
         observation, info = _first_sight(env, form)
-    source = replace(source, form=form)
+    source = replace(source, form=form, time_limit=_time_limit(env))
     if form == Form.PARALLEL:
         source = replace(source, agents=len(env.possible_agents))
     if form == Form.VECTOR:
@@ -63,6 +63,12 @@ def _inspected(source: EnvSource, env: Any, masks: bool, exact: bool) -> tuple[E
     found = mask_source(env, observation_space, info) if maskable else ""
     wide = exact and needs_float64(observation_space, observation)
     return source, Spaces(observation_space, action_space, found, wide)
+
+
+def _time_limit(env: Any) -> int | None:
+    found = [getattr(each, "_max_episode_steps", None) for each in layers_of(env)]
+    found.append(getattr(env, "max_episode_steps", None))
+    return min((limit for limit in found if isinstance(limit, int)), default=None)
 
 
 def _first_sight(env: Any, form: Form) -> tuple[Any, Any]:

@@ -42,6 +42,7 @@ class EnvSource:
     fixed_count: int = 0
     """The copies of a vector environment that takes no `num_envs`."""
     on_gpu: bool = False
+    time_limit: int | None = None
 
     @classmethod
     def parse(

@@ -25,6 +25,7 @@ _CALLS = {
     "policy": "policy(observation) → output, then policy.distribution(output)",
     "explorer": "explorer(distribution, step) → action",
     "baseline": "baseline(rollout) → value",
+    "critic": "critic(network, action_size, count) → a pgzoo.Critics",
     "advantage": "estimator(rollout, value, next_value) → (advantage, target)",
     "updater": "updater(batch) → a dict of scalar tensors",
     "optimizer": "optimizer(gradient, weights) → step",

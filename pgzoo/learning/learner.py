@@ -45,7 +45,7 @@ class Learner(nn.Module):
         """Takes its place for the policy of a warm start."""
         self.batch_weight = torch.ones(()) if plan.provides(tags.WHOLE_EPISODES) else None
         """Multiplies every gradient, so that a mean over a random number of steps has no bias."""
-        self._has_value_function = plan.provides(tags.VALUE_FUNCTION)
+        self._has_value_function = plan.provides(tags.VALUE_FUNCTION) and "baseline" in plan.parts
         self._corrects_lag = plan.provides(tags.LAG_CORRECTION)
         self._optimizers: list[Optimizer] = []
         assembly: Assembly = Assembly(

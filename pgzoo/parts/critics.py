@@ -1,34 +1,48 @@
 """An ensemble of Q networks, for updaters that learn from replay."""
 
 from functools import reduce
+from typing import Protocol
 
 import torch
 from torch import Tensor, nn
 
-from pgzoo.parts.batches import Replayed
 from pgzoo.parts.kinds import Network
+
+Estimates = list[Tensor]
+"""One for each critic. Samples lie along the last axis, as `[N]` or `[atoms, N]`."""
 
 
 class Critics(nn.Module):
     """Several estimates of Q(s, a). Believing the least offsets the bias of maximising over one."""
 
-    def __init__(self, network: Network, action_size: int, count: int) -> None:
+    def __init__(self, network: Network, action_size: int, count: int, outputs: int = 1) -> None:
         super().__init__()
-        self.each = nn.ModuleList(network(1, action_size, gain=0.01) for _ in range(count))
+        self.each = nn.ModuleList(network(outputs, action_size, gain=0.01) for _ in range(count))
 
-    def forward(
-        self, observation: Tensor, action: Tensor, count: int | None = None
-    ) -> list[Tensor]:
-        """The values `[N]` of the first `count` critics, or of all."""
+    def forward(self, observation: Tensor, action: Tensor, count: int | None = None) -> Estimates:
+        """Of the first `count` critics, or of all."""
         both = torch.cat((observation, action), -1)
-        return [critic(both).squeeze(-1) for critic in list(self.each)[:count]]
+        return [critic(both).t().squeeze(0) for critic in list(self.each)[:count]]
 
-    def least(self, observation: Tensor, action: Tensor) -> Tensor:
-        """The least of the critics' values, `[N]`."""
-        return reduce(torch.minimum, self.forward(observation, action))
+    def worth(self, estimates: Estimates) -> Tensor:
+        """What the policy ascends, `[N]`."""
+        return reduce(torch.minimum, estimates)
 
-    def regression(self, batch: Replayed, target: Tensor) -> dict[str, Tensor]:
+    def future(self, estimates: Estimates) -> Tensor:
+        """What a target is built from, `[N]` or `[atoms, N]`."""
+        return self.worth(estimates)
+
+    def loss(self, estimate: Tensor, target: Tensor) -> Tensor:
+        """Of one critic, `[N]`."""
+        return (estimate - target).square()
+
+    def regression(self, estimates: Estimates, target: Tensor, weight: Tensor) -> dict[str, Tensor]:
         """The `value_loss` of all the critics, and each sample's `td_error` by the first."""
-        errors = [q - target for q in self.forward(batch.observation, batch.action)]
-        squares = reduce(torch.add, [error * error for error in errors])
-        return {"value_loss": (batch.weight * squares).mean(), "td_error": errors[0].detach()}
+        losses = reduce(torch.add, [self.loss(estimate, target) for estimate in estimates])
+        first, aim = (x.mean(0) if x.dim() > 1 else x for x in (estimates[0].detach(), target))
+        return {"value_loss": (weight * losses).mean(), "td_error": first - aim}
+
+
+class Critic(Protocol):
+    def __call__(self, network: Network, action_size: int, count: int) -> Critics:
+        """A new ensemble. It is a part of the kind `critic`."""

@@ -11,6 +11,7 @@ class Distribution(Protocol):
 
     It may have `kl(other)`, the divergence KL(self ‖ other) as `[…]`, where `other` is from the
     same policy. Every built-in stochastic policy has it. TRPO estimates it where it is missing.
+    Under `tags.NORMAL_DRAWS` it has `from_noise(noise)`: the sample for standard normal noise.
     """
 
     def mode(self) -> Tensor: ...

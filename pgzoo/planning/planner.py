@@ -12,7 +12,8 @@ from pgzoo.envs.source import EnvSource
 from pgzoo.parts.observations import picture_axes
 from pgzoo.parts.spaces import Spaces
 from pgzoo.planning.batching import batched_form, fit_count
-from pgzoo.planning.config import normalise
+from pgzoo.planning.config import read_toml
+from pgzoo.planning.defaults import best_recipe, recipe_defaults
 from pgzoo.planning.mix import CONSTANT, LR_SCHEDULE, Mix
 from pgzoo.planning.plan import Options, Plan
 from pgzoo.planning.presets import find_preset
@@ -32,8 +33,14 @@ def make_plan(request: Request, spaces: Spaces | None = None, begun: bool = Fals
         layer.refuse_unknown_keys(registry)
     sources = given_sources(request)
     start = None if begun else find_start(sources)
+    if request.get("algo") is None and start and start.init:
+        request.direct.settings["algo"] = read_toml(start.init / "config.toml").get("algo")
     inherited = inherited_settings(request, start)
     env, eval_env, spaces, task = find_task(request, inherited, spaces)
+    notes = _notes_on_pictures(spaces)
+    if request.get("algo") is None:
+        request.direct.settings["algo"], why = best_recipe(request, spaces.tags)
+        notes.append(f"Training {request.get('algo')}, because {why}. --algo chooses another.")
 
     request.drop_replaced(spaces.tags)
     recipe = request.mix(spaces.tags).recipe
@@ -50,7 +57,13 @@ def make_plan(request: Request, spaces: Spaces | None = None, begun: bool = Fals
 
     declared = mix.options()
     options = {name: option.default for name, option in declared.items()}
-    defaults = Layer(normalise(recipe.options), f"the recipe '{recipe.name}'")
+    steps = request.get("steps", {**options, **recipe.options, **tuned.settings}["steps"])
+    with (file if "steps" not in request.direct.settings else request.direct).blamed():
+        steps = declared["steps"].parse(steps)
+    # A stored config spells out every option that existed then. A later one keeps its part's
+    # default, under which the part acts as it did.
+    own = {} if begun else recipe_defaults(recipe, request, spaces, env.time_limit, steps)
+    defaults = Layer(own, f"the recipe '{recipe.name}'")
     for layer in (defaults, tuned, file, request.direct):
         layer.refuse_unknown_keys(registry)
         with layer.blamed():
@@ -59,7 +72,6 @@ def make_plan(request: Request, spaces: Spaces | None = None, begun: bool = Fals
                     options[name] = declared[name].parse(value)
                 elif layer is file or layer is request.direct:
                     raise _no_effect(name, mix)
-    notes = _notes_on_pictures(spaces)
     fit_count(request, env, options, notes)
     given = {*file.options(), *request.direct.options()}
     usual = tuned.options().get("envs") or recipe.options.get("envs") or 1

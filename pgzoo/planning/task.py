@@ -39,7 +39,7 @@ def find_task(request: Request, inherited: Settings, spaces: Spaces | None) -> T
     }
     settings |= {name: request.get(name) for name in ("eval_env", "train_wrappers")}
     settings["eval_env_args"] = own_arguments
-    given = request.get("env", DEFAULT_ENVS[request.default_action_space()])
+    given = request.get("env") or DEFAULT_ENVS[request.default_action_space()]
     env, eval_env = parsed(given, layers("env_args")), None
     if spaces is None:
         if PYTHON_OBJECT in str([env.given, env.args, env.given_wrappers, settings]):

@@ -11,7 +11,7 @@ from pgzoo.planning.plan import Plan
 
 FORMER_DEFAULTS = {"robust_scaling": False, "episode_cap": 10_000}
 # Settings that format 1 may lack, with the values that its runs had.
-_IMPLIED = {"robust_scaling": False, "schedule": "linear", "target_kl": "none"}
+_IMPLIED = {"robust_scaling": False, "schedule": "linear", "target_kl": "none", "critic": "scalar"}
 _IMPLIED |= {"adam_beta1": 0.9, "adam_beta2": 0.999, "weight_decay": 0.0}
 _IMPLIED |= dict.fromkeys(("max_time", "score", "demo_steps", "hold_policy"), "none")
 _ADDED = frozenset(_IMPLIED)

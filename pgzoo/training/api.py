@@ -131,8 +131,8 @@ def _plan_for_launch(request: Request) -> Plan:
     """Under torchrun, the default runner is the one that works with ranks."""
     fitting = [p.name for p in request.registry.parts("runner") if tags.LOCKSTEP in p.provides]
     if rank_count() > 1 and fitting:
-        recipe = request.mix(()).recipe
-        if request.get("runner", recipe.parts.get("runner")) is None:
+        parts = request.mix(()).recipe.parts if request.get("algo") else {}
+        if request.get("runner", parts.get("runner")) is None:
             request.direct.settings["runner"] = fitting[0]
     plan = make_plan(request)
     _require_lockstep(plan, f"Use --runner {' or '.join(fitting)}, or leave torchrun out.")

@@ -8,6 +8,7 @@ from pathlib import Path
 from pgzoo import hookimpl
 from pgzoo_plugins.advantages import pgzoo_advantages
 from pgzoo_plugins.baselines import pgzoo_baselines
+from pgzoo_plugins.critics import pgzoo_critics
 from pgzoo_plugins.env_families import pgzoo_env_families
 from pgzoo_plugins.explorers import pgzoo_explorers
 from pgzoo_plugins.feeds import pgzoo_feeds
@@ -26,6 +27,7 @@ from pgzoo_plugins.vector_envs import pgzoo_vector_envs
 __all__ = [
     "pgzoo_advantages",
     "pgzoo_baselines",
+    "pgzoo_critics",
     "pgzoo_env_families",
     "pgzoo_explorers",
     "pgzoo_feeds",

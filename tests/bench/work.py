@@ -5,6 +5,11 @@ Both venvs import this module, so it uses the standard library only.
 
 from dataclasses import asdict, dataclass, field, replace
 
+# Defaults that would make the work differ from a peer's.
+_AS_THE_PEERS = {algo: {"n_step": 1} for algo in ("ddpg", "td3", "sac", "dqn")}
+_AS_THE_PEERS |= {algo: {"min_entropy": "none"} for algo in ("a2c", "a3c", "impala")}
+_AS_THE_PEERS |= {"ppo": {"standardize": True, "entropy": 0}}
+
 
 @dataclass(frozen=True)
 class Work:
@@ -58,6 +63,7 @@ class Work:
         """Keywords of `pgzoo.train`, less `env_args`. pgzoo refuses options that go unused."""
         options = {key: value for key, value in asdict(self).items() if value is not None}
         del options["env_args"]
+        options |= _AS_THE_PEERS.get(self.algo, {})
         options |= options.pop("more")
         return options | {"hidden": tuple(self.hidden), "preset": "none", "eval_episodes": 0}
 

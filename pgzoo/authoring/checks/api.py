@@ -41,6 +41,7 @@ _BY_KIND: dict[str, list[Check]] = {
         *_TRAINS,
     ],
     "updater": [*_UPDATE, updates.termination_and_truncation, *_TRAINS],
+    "critic": [*_UPDATE, updates.termination_and_truncation, *_TRAINS],
     "algorithm": [*_UPDATE, updates.termination_and_truncation, *_TRAINS],
     "policy": [other_kinds.log_prob_matches_samples, *_UPDATE, *_TRAINS],
     "network": [

@@ -48,6 +48,12 @@ DECLARATIONS = {
         '"mean_rate", float, 0.2, "Weight of the latest batch.", above=0, at_most=1',
         algo="reinforce",
     ),
+    "critic": Declaration(
+        "Critics whose mean is believed, less some of their spread",
+        "build",
+        '"caution", float, 1.0, "Deviations that are taken off.", at_least=0',
+        algo="td3",
+    ),
     "explorer": Declaration(
         "Now and then a uniformly random action",
         "explore",

@@ -66,7 +66,7 @@ def pgzoo_advantages() -> list[PartSpec]:
                 Option("trace_clip", float, 1.0, "Largest ratio that weighs the trace.", above=0),
             ],
             provides=[tags.BOOTSTRAP, tags.LAG_CORRECTION],
-            requires=[tags.VALUE_FUNCTION],
+            requires=[tags.VALUE_FUNCTION, tags.STOCHASTIC_POLICY],
             reference=references.IMPALA,
         ),
     ]

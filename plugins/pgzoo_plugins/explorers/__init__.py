@@ -10,6 +10,15 @@ NOISE = Option(
     search=(0.05, 0.5),
     schedulable=True,
 )
+COLOUR = Option(
+    "noise_colour",
+    float,
+    1.0,
+    "β: 0 is nearly white, 1 is pink, and 2 is red.",
+    at_least=0,
+    at_most=2,
+    search=(0, 1.5),
+)
 
 
 @hookimpl
@@ -40,6 +49,23 @@ def pgzoo_explorers() -> list[PartSpec]:
             ],
             requires=[tags.DETERMINISTIC_POLICY],
             reference=references.DDPG,
+        ),
+        PartSpec(
+            "coloured-noise",
+            "Adds noise that drifts on every time scale to the policy's action",
+            f"{__name__}.coloured:AddedColouredNoise",
+            options=[NOISE, COLOUR],
+            requires=[tags.DETERMINISTIC_POLICY],
+            reference=references.PINK_NOISE,
+        ),
+        PartSpec(
+            "coloured-sample",
+            "Samples a Gaussian policy with noise that drifts on every time scale",
+            f"{__name__}.coloured:ColouredSample",
+            options=[COLOUR],
+            provides=[tags.SAMPLED_ACTIONS],
+            requires=[tags.NORMAL_DRAWS],
+            reference=references.COLOURED_PPO,
         ),
         PartSpec(
             "epsilon-greedy",

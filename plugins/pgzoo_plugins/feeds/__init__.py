@@ -1,6 +1,7 @@
 from pgzoo import Option, PartSpec, hookimpl, tags
 from pgzoo.shared_options import BATCH_SIZE, BUFFER_SIZE, N_STEP
 from pgzoo_plugins import references
+from pgzoo_plugins.critics import SMALL_ERROR
 
 # fmt: off
 EPISODES = Option("episodes", int, None, "Episodes in each update; by default, one from each "
@@ -61,6 +62,15 @@ def pgzoo_feeds() -> list[PartSpec]:
             provides=[tags.REPLAY],
             requires=[tags.TD_ERRORS],
             reference=references.PRIORITIES,
+        ),
+        PartSpec(
+            "loss-adjusted",
+            "Prioritised replay with a floor and no weights, for the critic `huber`",
+            f"{__name__}.loss_adjusted:LossAdjustedReplay",
+            options=[*REPLAY_OPTIONS, PRIORITY_OPTIONS[0], SMALL_ERROR],
+            provides=[tags.REPLAY],
+            requires=[tags.TD_ERRORS],
+            reference=references.LAP,
         ),
         PartSpec(
             "hindsight",

@@ -3,6 +3,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from pgzoo import Plan, Replayed
@@ -41,13 +42,19 @@ class PrioritisedReplay(Replay):
         picks = self.picks
         picks[:] = self.tree.find((np.arange(size) + torch.rand(size).numpy()) / size)
         batch, priorities = ring.read(picks), self.tree.leaves[picks]
-        beta = self.beta + (1 - self.beta) * progress
-        batch.weight.copy_(torch.from_numpy((priorities.min() / priorities) ** beta))
+        if beta := self.correction(progress):
+            batch.weight.copy_(torch.from_numpy((priorities.min() / priorities) ** beta))
         return batch
+
+    def correction(self, progress: float) -> float:
+        return self.beta + (1 - self.beta) * progress
+
+    def priorities(self, errors: NDArray[np.float64]) -> NDArray[np.float64]:
+        return (errors + _LEAST_ERROR) ** self.alpha
 
     def review(self, results: Mapping[str, Tensor]) -> None:
         errors = np.abs(results["td_error"].numpy(force=True)).astype(float)
-        priorities = (errors + _LEAST_ERROR) ** self.alpha
+        priorities = self.priorities(errors)
         self.tree.set(self.picks, priorities)
         self.largest = max(self.largest, float(priorities.max()))
 

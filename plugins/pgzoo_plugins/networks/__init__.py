@@ -8,6 +8,9 @@ LAYERS = [
 ]
 EMBEDDING = Option("embedding", int, 128, "Features that the convolutions make of an image.",
                    at_least=1, at_most=16_384)
+POLICY_HIDDEN = Option("policy_hidden", tuple, None,
+                       "Widths of plain layers for the policy; by default, it is normalised too.",
+                       at_least=1, at_most=16_384)
 MEMORY = [
     Option("lstm_size", int, 64, "Units of memory.", at_least=1, at_most=4096),
     Option("lstm_horizon", int, 16, "Most steps that a gradient flows back through the memory.",
@@ -30,6 +33,20 @@ def pgzoo_networks() -> list[PartSpec]:
             requires=[tags.IMAGES],
             reference=references.DQN,
             default=True,
+        ),
+        PartSpec(
+            "layer-norm",
+            "Layers that normalise each sample, after convolutions if there are images",
+            f"{__name__}.normalised:LayerNormalised",
+            options=[*LAYERS, EMBEDDING, POLICY_HIDDEN],
+            reference=references.PQN,
+        ),
+        PartSpec(
+            "batch-norm",
+            "Layers that normalise over the batch, after convolutions if there are images",
+            f"{__name__}.normalised:BatchNormalised",
+            options=[*LAYERS, EMBEDDING, POLICY_HIDDEN],
+            reference=references.CROSSQ,
         ),
         PartSpec(
             "lstm",

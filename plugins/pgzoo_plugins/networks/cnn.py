@@ -77,9 +77,15 @@ class Convolutional:
     ) -> None:
         self.observations, self.embedding = observations, embedding
         self.hidden, self.activation = hidden, activation
-        self.trunk = None if plan.provides(tags.REPLAY) else Torso(observations, embedding)
+        shared = observations.pixels and not plan.provides(tags.REPLAY)
+        self.trunk = Torso(observations, embedding) if shared else None
 
-    def __call__(self, outputs: int, extra_inputs: int = 0, gain: float = 1.0) -> nn.Module:
+    def __call__(
+        self, outputs: int, extra_inputs: int = 0, gain: float = 1.0, role: str = "critic"
+    ) -> nn.Module:
         torso = self.trunk or Torso(self.observations, self.embedding)
-        head = MLP([torso.size + extra_inputs, *self.hidden, outputs], self.activation, gain)
-        return head if self.trunk else nn.Sequential(torso, head)
+        head = self.head(torso.size + extra_inputs, outputs, gain, role)
+        return head if self.trunk or not torso.pixels else nn.Sequential(torso, head)
+
+    def head(self, inputs: int, outputs: int, gain: float, role: str) -> nn.Module:
+        return MLP([inputs, *self.hidden, outputs], self.activation, gain)

@@ -6,6 +6,9 @@ SCALE_OPTIONS = [
     Option("max_scale", float, 0.8, "Greatest deviation, in half-ranges.", above=0),
     Option("scale_by_state", bool, True, "Let the deviation depend on the state."),
 ]
+SALE_SIZE = Option("sale_size", int, 32, "Features of each embedding.", at_least=1, at_most=4096)
+HOLDS_AN_ENCODER = "a policy with an encoder of states and actions"
+TRAINS_AN_ENCODER = "an updater that trains its encoder"
 
 
 @hookimpl
@@ -24,7 +27,7 @@ def pgzoo_policies() -> list[PartSpec]:
             "A normal distribution whose mean and scale depend on the state",
             f"{__name__}.gaussian:GaussianPolicy",
             options=SCALE_OPTIONS,
-            provides=[tags.STOCHASTIC_POLICY],
+            provides=[tags.STOCHASTIC_POLICY, tags.NORMAL_DRAWS],
             requires=[tags.CONTINUOUS_ACTIONS],
             reference=references.REINFORCE,
             default=True,
@@ -38,10 +41,19 @@ def pgzoo_policies() -> list[PartSpec]:
             reference=references.DDPG,
         ),
         PartSpec(
+            "embedded",
+            "A deterministic policy that also sees a learned embedding of the state",
+            f"{__name__}.embedded:EmbeddedPolicy",
+            options=[SALE_SIZE],
+            provides=[tags.DETERMINISTIC_POLICY, HOLDS_AN_ENCODER],
+            requires=[tags.CONTINUOUS_ACTIONS, tags.BOUNDED_ACTIONS, TRAINS_AN_ENCODER],
+            reference=references.TD7,
+        ),
+        PartSpec(
             "squashed-gaussian",
             "A normal sample, squashed into the bounds by tanh",
             f"{__name__}.squashed_gaussian:SquashedGaussianPolicy",
-            provides=[tags.STOCHASTIC_POLICY, tags.REPARAMETERISED],
+            provides=[tags.STOCHASTIC_POLICY, tags.REPARAMETERISED, tags.NORMAL_DRAWS],
             requires=[tags.CONTINUOUS_ACTIONS, tags.BOUNDED_ACTIONS],
             reference=references.SAC,
         ),

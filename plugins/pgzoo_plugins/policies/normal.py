@@ -17,7 +17,9 @@ class Normal:
         return self.mean
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        noise = torch.randn_like(self.mean.expand(*sample_shape, *self.mean.shape))
+        return self.from_noise(torch.randn_like(self.mean.expand(*sample_shape, *self.mean.shape)))
+
+    def from_noise(self, noise: Tensor) -> Tensor:
         return self.mean + self.scale * noise
 
     def sample(self) -> Tensor:

@@ -1,6 +1,9 @@
+from typing import cast
+
 import torch
 from torch import Tensor
 
+from pgzoo import Policy
 from pgzoo_plugins.policies.choices import IMPOSSIBLE, ChoicePolicy
 from pgzoo_plugins.policies.deterministic import Point
 
@@ -28,3 +31,7 @@ class QPolicy(ChoicePolicy):
 
     def distribution(self, output: Tensor) -> ActionValues:
         return ActionValues(self.by_element(output))
+
+
+def values_at(policy: Policy, observation: Tensor) -> ActionValues:
+    return cast(ActionValues, policy.distribution(policy(observation)))

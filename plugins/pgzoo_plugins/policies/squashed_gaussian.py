@@ -31,6 +31,9 @@ class SquashedNormal:
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         return _squashed(self.normal.rsample(sample_shape))
 
+    def from_noise(self, noise: Tensor) -> Tensor:
+        return _squashed(self.normal.from_noise(noise))
+
     def sample(self) -> Tensor:
         return self.rsample()
 

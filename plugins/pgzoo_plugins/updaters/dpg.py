@@ -3,7 +3,7 @@ from torch import Tensor
 
 from pgzoo import (
     ActionLayout,
-    Critics,
+    Critic,
     MakeOptimizer,
     Network,
     Policy,
@@ -24,6 +24,7 @@ class DeterministicPolicyGradient(Updater):
         self,
         policy: Policy,
         network: Network,
+        critic: Critic,
         actions: ActionLayout,
         target_sync: TargetSync,
         make_optimizer: MakeOptimizer,
@@ -38,7 +39,7 @@ class DeterministicPolicyGradient(Updater):
         super().__init__()
         self.period, self.noise, self.noise_clip = policy_delay, target_noise, target_noise_clip
         self.policy = policy
-        self.critics = Critics(network, actions.size, critics)
+        self.critics = critic(network, actions.size, critics)
         self.target_policy = target_sync.follow(policy)
         self.target_critics = target_sync.follow(self.critics)
         self.policy_optimizer = make_optimizer({policy: lr})
@@ -50,22 +51,25 @@ class DeterministicPolicyGradient(Updater):
             if isinstance(self.noise, Tensor) or self.noise:
                 noise = self.noise * torch.randn_like(action)
                 action = (action + noise.clamp_(-self.noise_clip, self.noise_clip)).clamp_(-1, 1)
-            target = batch.target(self.target_critics.least(batch.next_observation, action))
-        results = self.critics.regression(batch, target)
+            later = self.target_critics.forward(batch.next_observation, action)
+            target = batch.target(self.critics.future(later))
+        now = self.critics.forward(batch.observation, batch.action)
+        results = self.critics.regression(now, target, batch.weight)
         self.critic_optimizer.minimize(results["value_loss"])
         if self.phase == 0:
             self.policy_optimizer.minimize(self._policy_loss(batch))
         return results
 
     def value(self, observation: Tensor) -> Tensor:
-        return self.critics.least(observation, _act(self.policy, observation))
+        return self.critics.worth(self.critics(observation, _act(self.policy, observation)))
 
     def diagnose(self, batch: Replayed) -> dict[str, Tensor]:
         return {"policy_loss": self._policy_loss(batch)}
 
     def _policy_loss(self, batch: Replayed) -> Tensor:
-        (q,) = self.critics.forward(batch.observation, _act(self.policy, batch.observation), 1)
-        return -q.mean()
+        action = _act(self.policy, batch.observation)
+        with evaluating(self.critics):
+            return -self.critics.worth(self.critics.forward(batch.observation, action, 1)).mean()
 
 
 def _act(policy: Policy, observation: Tensor) -> Tensor:

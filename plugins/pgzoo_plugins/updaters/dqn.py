@@ -1,11 +1,9 @@
-from typing import cast
-
 import torch
 from torch import Tensor
 from torch.nn.functional import huber_loss
 
 from pgzoo import MakeOptimizer, Policy, Replayed, TargetSync, Updater, evaluating
-from pgzoo_plugins.policies.q import ActionValues
+from pgzoo_plugins.policies.q import values_at
 
 
 class DeepQLearning(Updater):
@@ -29,18 +27,16 @@ class DeepQLearning(Updater):
 
     def forward(self, batch: Replayed) -> dict[str, Tensor]:
         with torch.no_grad(), evaluating(self):
-            following = _values(self.target_policy, batch.next_observation)
-            chooser = _values(self.policy, batch.next_observation) if self.is_double else following
+            following = values_at(self.target_policy, batch.next_observation)
+            chooser = following
+            if self.is_double:
+                chooser = values_at(self.policy, batch.next_observation)
             target = batch.target(following.of(chooser.mode()))
-        q = _values(self.policy, batch.observation).of(batch.action)
+        q = values_at(self.policy, batch.observation).of(batch.action)
         loss = (batch.weight * huber_loss(q, target, reduction="none")).mean()
         self.optimizer.minimize(loss)
         return {"value_loss": loss, "td_error": q.detach() - target}
 
     def value(self, observation: Tensor) -> Tensor:
-        values = _values(self.policy, observation)
+        values = values_at(self.policy, observation)
         return values.of(values.mode())
-
-
-def _values(policy: Policy, observation: Tensor) -> ActionValues:
-    return cast(ActionValues, policy.distribution(policy(observation)))

@@ -16,7 +16,10 @@ from pgzoo import (
 
 
 class PolicyGradient(Updater):
-    """Ascend mean(A_t · log π(a_t|s_t)) + β · mean(entropy), and fit the baseline beside it."""
+    """Ascend mean(A_t · log π(a_t|s_t)) + β · mean(entropy), and fit the baseline beside it.
+
+    A bonus must suit the size of the advantages. A penalty below a least entropy need not.
+    """
 
     def __init__(
         self,
@@ -26,12 +29,14 @@ class PolicyGradient(Updater):
         make_optimizer: MakeOptimizer,
         lr: float,
         entropy: float | Tensor,
+        min_entropy: float | Tensor | None,
         standardize: bool,
         surrogate: str,
     ) -> None:
         super().__init__()
         self.policy, self.baseline, self.advantage = policy, baseline, advantage
         self.optimizer = make_optimizer({policy: lr, baseline: baseline.lr})
+        self.min_entropy = min_entropy
         self.entropy_weight, self.standardize, self.surrogate = entropy, standardize, surrogate
 
     def forward(self, batch: Rollout) -> dict[str, Tensor]:
@@ -46,6 +51,9 @@ class PolicyGradient(Updater):
         scalars = {"policy_loss": -batch.mean(weight * score)}
 
         loss = scalars["policy_loss"] - entropy_bonus(batch, distribution, self.entropy_weight)
+        if self.min_entropy is not None:
+            shortfall = self.min_entropy - batch.mean(distribution.entropy())
+            loss = loss + shortfall.clamp(min=0).square()
         if (value_loss := self.baseline.fit(batch, value, target)) is not None:
             scalars["value_loss"] = value_loss
             scalars["explained_variance"] = explained_variance(batch, value, target)

@@ -1,6 +1,7 @@
-"""Train Stable-Baselines3 and score its final policy. Takes one JSON object, and prints one."""
+"""Train Stable-Baselines3 and score its final policy. Each argument is one run, as JSON."""
 
 import json
+import pkgutil
 import sys
 import time
 
@@ -13,25 +14,32 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.noise import NormalActionNoise
 
 
-def main(algo: str, env: str, steps: int, seed: int, episodes: int, settings: dict) -> None:
-    # These save time and leave the algorithm as it is.
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
-    torch.distributions.Distribution.set_default_validate_args(False)
-    if algo != "ppo":
+def make(name: str) -> gymnasium.Env:
+    env = pkgutil.resolve_name(name)() if ":" in name else gymnasium.make(name)
+    is_dict = isinstance(env.observation_space, gymnasium.spaces.Dict)
+    return gymnasium.wrappers.FlattenObservation(env) if is_dict else env
+
+
+def score(algo: str, env: str, steps: int, seed: int, episodes: int, settings: dict) -> dict:
+    if algo not in ("ppo", "a2c"):
         settings.setdefault("policy_kwargs", {})["optimizer_kwargs"] = {"fused": True}
-    scored = Monitor(gymnasium.make(env))
+    scored = Monitor(make(env))
     if noise := settings.pop("noise", None):
         shape = scored.action_space.shape
         settings["action_noise"] = NormalActionNoise(np.zeros(shape), np.full(shape, noise))
-    began = time.perf_counter()
-    model = getattr(stable_baselines3, algo.upper())("MlpPolicy", env, seed=seed, **settings)
+    began = time.process_time()
+    model = getattr(stable_baselines3, algo.upper())("MlpPolicy", make(env), seed=seed, **settings)
     model.learn(steps)
-    seconds = time.perf_counter() - began
+    seconds = time.process_time() - began
     scored.reset(seed=10_000 + seed)
     mean, _ = evaluate_policy(model, scored, episodes)
-    print(json.dumps({"eval_return": float(mean), "train_seconds": seconds}))
+    return {"eval_return": round(float(mean), 3), "train_seconds": round(seconds, 1)}
 
 
 if __name__ == "__main__":
-    main(**json.loads(sys.argv[1]))
+    # These save time and leave the algorithms as they are, as does the fused Adam.
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    torch.distributions.Distribution.set_default_validate_args(False)
+    for request in sys.argv[1:]:
+        print(json.dumps(score(**json.loads(request))), flush=True)

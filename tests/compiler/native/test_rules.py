@@ -227,10 +227,22 @@ def test_products(width, rows):
     assert_as_torch(torch.bmm, torch.randn(3, rows, 9), torch.randn(3, 9, 5), width=width)
 
 
+@pytest.mark.parametrize("shape", [(1, 1), (3, 19), (21, 5), (2, 7, 9)])
+def test_sorting_keeps_ties_in_order_and_nan_last(shape, width):
+    x = torch.randn(shape).round()
+    x[x == 2], x[x == -2] = torch.nan, -torch.inf
+
+    def sorts(x):
+        ways = [(dim, down) for dim in range(x.dim()) for down in (False, True)]
+        return [x.sort(dim=d, descending=down, stable=True) for d, down in ways], x.sort(0).values
+
+    assert_as_torch(sorts, x, width=width)
+
+
 def batch_norm(x, weight, bias):
     mean, variance = torch.zeros_like(bias.detach()), torch.ones_like(bias.detach())
     normalised = functional.batch_norm(x, mean, variance, weight, bias, training=True)
-    settled = functional.batch_norm(x.detach(), mean, variance)
+    settled = functional.batch_norm(x, mean + 1, variance + 1, weight, bias)
     return normalised + settled
 
 

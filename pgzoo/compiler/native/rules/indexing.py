@@ -12,6 +12,7 @@ from pgzoo.compiler.native.lowering import RULES, Formula, Lowering, checked, ru
 from pgzoo.compiler.native.values import Unsupported, Value, where
 
 _FEW_CHOICES = 4
+_LONGEST_SORTED = 256
 
 
 def _along(x: Tensor, dim: int, shape: Sequence[int]) -> tuple[Tensor, Formula]:
@@ -122,6 +123,27 @@ def _index_write(
     base, offset = _along(out, dim, source.shape)
     _own_copy(lower, out, x)
     lower.scatter(out, base, source, adds, offset, _lined_up(index, out, dim))
+
+
+@rule("sort")
+def _sort(
+    lower: Lowering, outs: Any, x: Tensor, dim: int = -1, descending: bool = False, **_: Any
+) -> None:
+    """Each element's place is the count of those before it. That suits many short rows."""
+    if not (x.dim() and x.is_floating_point() and 0 < x.shape[dim] <= _LONGEST_SORTED):
+        raise Unsupported
+    places = lower.positions(x, dim)
+
+    def comes_before(a: Value, b: Value, i: Value, j: Value) -> Value:
+        a, b = (b, a) if descending else (a, b)
+        lower_than, higher = (~(p >= q) & p.equals(p) for p, q in ((a, b), (b, a)))  # NaN is last
+        return (lower_than | (~higher & (i < j))).to(torch.int32)
+
+    pairs = [each for t in (x, places) for each in (t[None].transpose(0, dim % x.dim() + 1), t)]
+    ranks = lower.reduce("sum", [0], comes_before, *pairs, dtype=torch.int32)[0]
+    for out, source in zip(outs, (x, places.expand_as(x)), strict=True):
+        base, offset = _along(out, dim, x.shape)
+        lower.scatter(out, base, source, False, offset, ranks)
 
 
 RULES.update(

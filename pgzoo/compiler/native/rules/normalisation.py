@@ -84,7 +84,9 @@ def _backward(
     unit, places = _standardised(lower, *statistics), iter(outs)
     if len(outs) != sum(wanted):
         raise Unsupported
-    if wanted[0]:
+    if wanted[0] and not within:
+        lower.map(next(places), operator.mul, _affine(lower, g, weight, None), statistics[2])
+    elif wanted[0]:
         pull = _affine(lower, g, weight, None)
         means = mean_of(lower, within, same, pull), mean_of(lower, within, operator.mul, pull, unit)
         lower.map(
@@ -144,7 +146,9 @@ def _batch_norm(lower: Lowering, outs: Any, x: Tensor, *rest: Any) -> None:
 
 @rule("native_batch_norm_backward")
 def _batch_norm_backward(lower: Lowering, outs: Any, g: Tensor, x: Tensor, *rest: Any) -> None:
-    weight, _, _, mean, scale, training, _, wanted = rest
-    if x.dim() != 2 or not training:
+    weight, running_mean, running_variance, mean, scale, training, epsilon, wanted = rest
+    if x.dim() != 2:
         raise Unsupported
-    _backward(lower, _as_list(outs), wanted, g, (x, mean, scale), weight, [0], [0])
+    if not training:
+        mean, scale = running_mean, lower.new(lambda v: 1 / sqrt(v + epsilon), running_variance)
+    _backward(lower, _as_list(outs), wanted, g, (x, mean, scale), weight, [0] * training, [0])

@@ -1,0 +1,41 @@
+import torch
+from torch import Tensor, nn
+
+from pgzoo import ActionLayout, Network, Policy
+from pgzoo_plugins.networks.mlp import MLP
+from pgzoo_plugins.policies.deterministic import Point
+
+
+class Encoder(nn.Module):
+    """z_s = f(s) / mean |f(s)|, and z_sa = g(z_s, a)."""
+
+    def __init__(self, network: Network, action_size: int, size: int) -> None:
+        super().__init__()
+        self.state = network(size)
+        self.pair = MLP([size + action_size, size, size, size], "elu", gain=1)
+
+    def forward(self, observation: Tensor) -> Tensor:
+        raw: Tensor = self.state(observation)
+        return raw / raw.abs().mean(-1, keepdim=True).clamp(min=1e-8)
+
+    def of_pair(self, state: Tensor, action: Tensor) -> Tensor:
+        return self.pair.forward(torch.cat((state, action), -1))
+
+
+class EmbeddedPolicy(Policy):
+    """μ(s) = tanh(h(s, z_s)). Its encoder is a frozen copy of one that the updater trains."""
+
+    def __init__(self, network: Network, actions: ActionLayout, sale_size: int) -> None:
+        super().__init__()
+        self.size = sale_size
+        self.encoder = Encoder(network, actions.size, sale_size).requires_grad_(False).eval()
+        self.body = network(actions.size, sale_size, gain=0.01)
+
+    def forward(self, observation: Tensor, state: Tensor | None = None) -> Tensor:
+        """`state` is z_s, if that is at hand."""
+        state = self.encoder.forward(observation) if state is None else state
+        output: Tensor = self.body(torch.cat((observation, state), -1))
+        return output.tanh()
+
+    def distribution(self, output: Tensor) -> Point:
+        return Point(output)

@@ -1,0 +1,45 @@
+"""How the recipes' defaults follow a task's spaces, its time limit and its budget."""
+
+from typing import Any
+
+from pgzoo import TaskFacts, tags
+
+Options = dict[str, Any]
+
+_SHORT, _LONG = 200, 1000  # time limits
+
+
+def _is_long(task: TaskFacts) -> bool:
+    return (task.time_limit or 0) >= _LONG
+
+
+def for_a2c(task: TaskFacts) -> Options:
+    """It takes one noisy step on each batch, and so commits too early unless it is held back."""
+    options: Options = {"rollout_steps": 32} if _is_long(task) else {}
+    if tags.DISCRETE_ACTIONS not in task.tags:
+        scale = {"scale_by_state": False, "min_scale": 0.02, "max_scale": 1.2}
+        return options | scale | {"standardize": True, "entropy": 0}
+    if task.most_entropy and tags.IMAGES not in task.tags:
+        floor = f"{task.most_entropy / 2:.2f}:0"
+        options |= {"min_entropy": floor, "lr": 3e-3}
+    return options
+
+
+def for_ppo(task: TaskFacts) -> Options:
+    """Standardising would make a rollout with no reward count as much as one that found it."""
+    options: Options = {"gamma": 0.995} if _is_long(task) else {}
+    if tags.DISCRETE_ACTIONS not in task.tags:
+        return options | {"max_scale": 1.5}
+    options |= {"standardize": False, "entropy": "0.005:0" if _is_long(task) else "0.01:0"}
+    if tags.IMAGES not in task.tags:
+        options |= {"activation": "relu", "lr": 1.5e-3}
+    return options | ({"gae_lambda": 0.9} if (task.time_limit or _LONG) <= _SHORT else {})
+
+
+def for_replay(task: TaskFacts) -> Options:
+    """Three rewards at a time carry news back faster. A reward part needs single steps."""
+    return {} if "reward" in task.chosen else {"n_step": 3}
+
+
+def for_pqn(task: TaskFacts) -> Options:
+    return {"epsilon_steps": max(1, task.steps // 5)}
