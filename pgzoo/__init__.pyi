@@ -78,7 +78,8 @@ from .run_folder.events import (
 from .studies.compare import compare as compare
 from .studies.gradients.api import Gradients as Gradients, gradients as gradients
 from .studies.report.api import report as report
-from .studies.report.leaderboard import Findings as Findings
+from .studies.report.findings import Findings as Findings
+from .studies.report.plot import Plot as Plot, plot as plot
 from .studies.tune.api import Tuned as Tuned, tune as tune
 from .training.api import resume as resume, train as train
 from .training.evaluation import Evaluation as Evaluation

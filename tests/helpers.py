@@ -11,8 +11,9 @@ from pgzoo.planning.request import Request
 ENV_FILE = Path(__file__).with_name("tiny_envs.py")
 RECIPES = [recipe.name for recipe in Registry().recipes() if recipe.plugin == "builtin"]
 SYNC_RECIPES = [name for name in RECIPES if name not in ("a3c", "impala")]
-FROM_REPLAY = ["ddpg", "td3", "sac", "dqn"]
-CONTINUOUS_ONLY = ["spg", "ddpg", "td3", "sac"]
+FROM_REPLAY = ["ddpg", "td3", "sac", "dqn", "tqc", "crossq", "td7"]
+CONTINUOUS_ONLY = ["spg", "ddpg", "td3", "sac", "tqc", "crossq", "td7"]
+DISCRETE_ONLY = ["dqn", "pqn"]
 
 
 def plan_for(algo="a2c", env=None, **settings):
@@ -31,7 +32,7 @@ def quick(algo="a2c", env=None, **settings):
     small = {"steps": 400, "hidden": 8, "eval_episodes": 2, "preset": "none"}
     if algo in FROM_REPLAY:
         small |= {"warmup_steps": 100, "batch_size": 16, "updates_per_step": 0.25}
-    elif algo in ("ppo", "trpo"):
+    elif algo in ("ppo", "trpo", "pqn"):
         small |= {"rollout_steps": 16, "batch_size": 24, "epochs": 2}
     return train(algo, env, **small | settings)
 

@@ -81,7 +81,9 @@ class Option:
     @property
     def allowed(self) -> str:
         """The choices or the bounds, in words."""
-        limits = [f"{name.replace('_', ' ')} {bound:,}" for name, bound in self._bounds().items()]
+        limits = [
+            f"{name.replace('_', ' ')} {_short(bound)}" for name, bound in self._bounds().items()
+        ]
         return ", ".join(self.choices) or " and ".join(limits)
 
     def parse(self, value: object) -> Any:
@@ -137,6 +139,10 @@ class Option:
         if not number.is_integer():
             raise ValueError
         return int(Decimal(text))  # a float would round a large seed
+
+
+def _short(bound: float) -> str:
+    return "2^63" if bound == 2**63 else f"{bound:,}"
 
 
 def seconds_in(text: str, flag: str) -> float:

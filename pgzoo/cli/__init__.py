@@ -17,7 +17,13 @@ from pgzoo.cli.authoring import check_command, new_plugin_command
 from pgzoo.cli.catalog import list_command, show_command
 from pgzoo.cli.run import resume_command, run_command
 from pgzoo.cli.saved import eval_command, export_command
-from pgzoo.cli.studies import compare_command, gradients_command, report_command, tune_command
+from pgzoo.cli.studies import (
+    compare_command,
+    gradients_command,
+    plot_command,
+    report_command,
+    tune_command,
+)
 from pgzoo.discovery.registry import DISABLE_VARIABLE
 from pgzoo.display.text import say
 from pgzoo.parallel import signals
@@ -63,6 +69,7 @@ class _Group(click.Group):
         export_command,
         compare_command,
         report_command,
+        plot_command,
         tune_command,
         gradients_command,
         list_command,
@@ -112,5 +119,6 @@ def main() -> None:
         sys.path.append("")  # as under `python -m pgzoo`, so that `--env module:Id` finds it here
     # Collections would spend most of a second on the libraries' objects, which stay for good.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(lambda: (gc.collect(), gc.freeze()))
+    atexit.register(gc.freeze)
+    atexit.register(gc.collect)  # the later one runs first
     cli(prog_name="pgzoo")

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
-from statistics import stdev
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -22,12 +21,15 @@ from pgzoo.cli.common import (
     train_wrapper_flag,
 )
 from pgzoo.cli.option_flags import CommandWithOptions
-from pgzoo.display.text import NO_UPDATE, console, cut_mark, info_row, number, say, table
+from pgzoo.display.text import console, say, table
 from pgzoo.parallel import watchdog
 from pgzoo.parallel.launch import rank_count
 from pgzoo.planning.mix import LR_SCHEDULE
 from pgzoo.planning.request import Request
 from pgzoo.run_folder.events import Event, Finished, Listener, Result, Started
+
+if TYPE_CHECKING:
+    from pgzoo.planning.plan import Plan
 
 _HEADLINE_OPTIONS = ("steps", "envs", "seed", "gamma", "lr", "lr_schedule")
 
@@ -81,10 +83,12 @@ def resume_command(as_json: bool, **arguments: Any) -> None:
 def _reporting(as_json: bool) -> Iterator[Listener]:
     """Print the parts at the start, and the result at the end, even of an interrupted run."""
     results: list[Result] = []
+    plans: list[Plan] = []
 
     def listen(event: Event) -> None:
         if isinstance(event, Started):
             _print_start(event, as_json)
+            plans.append(event.plan)
         elif isinstance(event, Finished):
             results.append(event.result)
 
@@ -93,9 +97,13 @@ def _reporting(as_json: bool) -> Iterator[Listener]:
             yield listen
     finally:
         for result in results[-1:]:
-            print_json(asdict(result)) if as_json else _print_result(result)
+            from pgzoo.cli.results import print_next_steps, print_result
+
+            (print_json if as_json else print_result)(asdict(result))
             if result.interrupted:
                 say(f"Interrupted and saved. To carry on: {_resume_command(result)}", "yellow")
+            elif not as_json:
+                print_next_steps(result.run_dir, result.steps, plans[-1])
 
 
 def _print_start(event: Started, as_json: bool) -> None:
@@ -119,23 +127,6 @@ def _print_start(event: Started, as_json: bool) -> None:
         )
     if event.steps:
         say(f"Resuming from step {event.steps:,}.", "dim")
-
-
-def _print_result(result: Result) -> None:
-    returns = result.eval_returns
-    spread = f" ± {number(stdev(returns))}" if len(returns) > 1 else ""
-    speed = result.steps / result.train_seconds if result.train_seconds else 0
-    scored = f"{len(returns)} episodes{cut_mark(result.cut_episodes)}"
-    rows = [
-        ("Greedy return", f"{number(result.eval_return)}{spread} over {scored}"),
-        *(info_row(*each) for each in result.info.items()),
-        ("Training return", number(result.train_return)),
-        ("Steps", f"{result.steps:,}{' (stopped early)' if result.stopped_early else ''}"),
-        ("Updates", NO_UPDATE if result.no_update else f"{result.updates:,}"),
-        ("Training time", f"{result.train_seconds:,.1f} s, {speed:,.0f} steps/s"),
-        ("Run folder", result.run_dir),
-    ]
-    console().print(table("Result", ["", ""], rows if returns else rows[1:]))
 
 
 def _resume_command(result: Result) -> str:

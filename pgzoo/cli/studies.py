@@ -1,4 +1,4 @@
-"""`pgzoo compare`, `pgzoo report`, `pgzoo tune` and `pgzoo gradients`."""
+"""`pgzoo compare`, `pgzoo report`, `pgzoo plot`, `pgzoo tune` and `pgzoo gradients`."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ from pgzoo.planning.request import Request
 from pgzoo.studies.grid.design import LISTABLE, Design, as_list
 
 if TYPE_CHECKING:
-    from pgzoo.studies.report.leaderboard import Findings
+    from pgzoo.studies.report.findings import Findings
 
 _preset_flag = click.option("--preset", metavar="NAME", help="auto, none or paper.  [auto]")
 _config_flag = click.option("--config", metavar="FILE.toml", help="Read settings. Flags win.")
@@ -50,6 +50,12 @@ _solved_flag = click.option(
     "--solved-at",
     metavar="[ENV=]RETURN,…",
     help="The return that counts as solving.  [the environment's own threshold]",
+)
+_reference_flag = click.option(
+    "--reference", metavar="LABEL", help="The cell to measure the others against.  [the leader]"
+)
+_metric_flag = click.option(
+    "--metric", multiple=True, metavar="KEY", help="Plot this key of the metrics. Repeatable."
 )
 
 
@@ -80,6 +86,8 @@ class _CommandWithLists(CommandWithOptions):
 @_config_flag
 @plugin_flag
 @_solved_flag
+@_reference_flag
+@_metric_flag
 @_cores_flag
 @_stall_flag
 @_cluster_flag
@@ -109,6 +117,8 @@ def compare_command(as_json: bool, **settings: Any) -> None:
 @click.argument("folders", nargs=-1, required=True, metavar="DIR…")
 @click.option("--score", metavar="KEY", help="A key of info to rank by, or -KEY.  [the runs' own]")
 @_solved_flag
+@_reference_flag
+@_metric_flag
 @click.option("--out", metavar="DIR", help="Where to write.  [report/, in the study if it is one]")
 @json_flag
 def report_command(folders: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
@@ -118,6 +128,19 @@ def report_command(folders: tuple[str, ...], as_json: bool, **arguments: Any) ->
     findings = report(*folders, **arguments)
     _print(findings, as_json)
     say(f"Report: {findings.page}")
+
+
+@click.command("plot")
+@click.argument("folders", nargs=-1, required=True, metavar="RUN…")
+@_metric_flag
+@click.option("--out", metavar="FILE", help="A .png, .svg or .pdf.  [plot.png, in the first RUN]")
+def plot_command(folders: tuple[str, ...], **arguments: Any) -> None:
+    """Draw the learning curves of runs and studies."""
+    from pgzoo.studies.report.plot import plot
+
+    result = plot(*folders, **arguments)
+    console().print(result)
+    say(f"Plot: {result.path}")
 
 
 @click.command("tune", cls=_CommandWithLists)

@@ -49,7 +49,8 @@ def _inspected(source: EnvSource, env: Any, masks: bool, exact: bool) -> tuple[E
     info: dict[str, Any] = {}
     with suppress(Exception):  # the run's own first reset reports it, with the cause
         observation, info = _first_sight(env, form)
-    source = replace(source, form=form, time_limit=_time_limit(env))
+    renders = form == Form.SINGLE and "human" in (env.metadata or {}).get("render_modes", ())
+    source = replace(source, form=form, time_limit=_time_limit(env), renders=renders)
     if form == Form.PARALLEL:
         source = replace(source, agents=len(env.possible_agents))
     if form == Form.VECTOR:

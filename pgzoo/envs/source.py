@@ -43,6 +43,7 @@ class EnvSource:
     """The copies of a vector environment that takes no `num_envs`."""
     on_gpu: bool = False
     time_limit: int | None = None
+    renders: bool = False
 
     @classmethod
     def parse(

@@ -14,9 +14,8 @@ from pgzoo.planning.request import Request
 
 def best_recipe(request: Request, space_tags: Collection[str]) -> tuple[str, str]:
     """Its name and why. It must have a use for the parts and the options that were given."""
-    registry, named = request.registry, {}
-    for layer in (request.file, request.direct):
-        named |= layer.parts(registry)
+    registry = request.registry
+    named = request.file.parts(registry) | request.direct.parts(registry)
     given = {*request.file.options(), *request.direct.options()}
     claims = [
         (recipe, why)

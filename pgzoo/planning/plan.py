@@ -57,7 +57,7 @@ class Plan:
     exclusive: bool = False
     """Whether only one instance of the environment may exist at a time."""
     derived: frozenset[str] = frozenset()
-    """The options whose values followed from the environment and its count."""
+    """The options that the user left open."""
     eval_env: EnvSource | None = None
     """Where it is scored, if that is not `env`."""
     task: Mapping[str, Any] = field(default_factory=dict)

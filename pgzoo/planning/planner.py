@@ -75,11 +75,9 @@ def make_plan(request: Request, spaces: Spaces | None = None, begun: bool = Fals
     fit_count(request, env, options, notes)
     given = {*file.options(), *request.direct.options()}
     usual = tuned.options().get("envs") or recipe.options.get("envs") or 1
-    followed: dict[str, Any] = {}
     if recipe.for_more_envs and options["envs"] > usual:
         changes = recipe.for_more_envs(Options(options), options["envs"] / usual)
-        followed = {n: declared[n].parse(changes[n]) for n in (changes.keys() & declared) - given}
-    options |= followed
+        options |= {n: declared[n].parse(changes[n]) for n in (changes.keys() & declared) - given}
     settle_options(start, options, sources)
     if options["max_time"]:
         seconds_in(options["max_time"], "--max-time")
@@ -108,7 +106,7 @@ def make_plan(request: Request, spaces: Spaces | None = None, begun: bool = Fals
         plugins,
         tuple(notes),
         exclusive,
-        frozenset({*followed, "native_envs", "log_every"} - given),
+        frozenset(declared.keys() - given),
         eval_env,
         task | sources,
         start,

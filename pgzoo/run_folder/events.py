@@ -47,6 +47,15 @@ class Result:
         """The rows of `metrics.jsonl`."""
         return [*map(json.loads, (self.run_dir / "metrics.jsonl").read_bytes().splitlines())]
 
+    def _repr_png_(self) -> bytes | None:
+        """So that a notebook draws its learning curve, for as long as its folder is there."""
+        from pgzoo.run_folder.picture import picture_of
+
+        score = "" if self.eval_return is None else f": greedy return {self.eval_return:,.4g}"
+        title = f"{self.algo} on {self.env}{score}"
+        is_there = (self.run_dir / "metrics.jsonl").exists()
+        return picture_of(self.run_dir, title, self.steps, self.eval_return) if is_there else None
+
     def __fspath__(self) -> str:
         """So a result stands for its folder: `pgzoo.load(result)`."""
         return str(self.run_dir)

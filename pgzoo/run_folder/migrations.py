@@ -14,6 +14,7 @@ FORMER_DEFAULTS = {"robust_scaling": False, "episode_cap": 10_000}
 _IMPLIED = {"robust_scaling": False, "schedule": "linear", "target_kl": "none", "critic": "scalar"}
 _IMPLIED |= {"adam_beta1": 0.9, "adam_beta2": 0.999, "weight_decay": 0.0}
 _IMPLIED |= dict.fromkeys(("max_time", "score", "demo_steps", "hold_policy"), "none")
+_IMPLIED |= {"interim_episodes": "none", "min_entropy": "none"}
 _ADDED = frozenset(_IMPLIED)
 _IMPLIED |= {"action_masks": True, "clip_rewards": False}
 
@@ -27,12 +28,26 @@ def migrate_config(settings: Settings, stored_format: int) -> Settings:
 
 
 def as_format_1(settings: Settings) -> Settings:
-    return {name: value for name, value in settings.items() if name not in _ADDED}
+    return {name: value for name, value in _of_then(settings).items() if name not in _ADDED}
+
+
+def with_implied(settings: Settings) -> Settings:
+    return {"policy_delay": 1, **_IMPLIED, **settings}
+
+
+def _of_then(settings: Settings) -> Settings:
+    """SAC had no delay."""
+    is_implied = (settings.get("updater"), settings.get("policy_delay")) == ("sac", 1)
+    return {k: v for k, v in settings.items() if not (is_implied and k == "policy_delay")}
 
 
 def without_implied(settings: Settings) -> Settings:
     """So that the settings of both formats compare."""
-    return {name: value for name, value in settings.items() if _IMPLIED.get(name, ...) != value}
+    return {
+        name: value
+        for name, value in _of_then(settings).items()
+        if _IMPLIED.get(name, ...) != value
+    }
 
 
 def with_former_scoring(plan: Plan) -> Plan:

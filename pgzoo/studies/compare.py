@@ -21,7 +21,8 @@ from pgzoo.studies.execution.backend import Backend
 from pgzoo.studies.execution.progress import Meter, metering
 from pgzoo.studies.execution.tasks import STALL_TIMEOUT, Failed, Task
 from pgzoo.studies.grid.cells import Cell, Grid
-from pgzoo.studies.grid.design import Design, parse_solved_at
+from pgzoo.studies.grid.command import command_of
+from pgzoo.studies.grid.design import Design, names_in, parse_solved_at
 from pgzoo.studies.grid.folder import (
     MAX_RUNS,
     Entry,
@@ -31,14 +32,16 @@ from pgzoo.studies.grid.folder import (
     default_path,
     failure_path,
 )
-from pgzoo.studies.grid.labels import differences, printable
+from pgzoo.studies.grid.labels import differences, find_label, printable
 
 if TYPE_CHECKING:
     from pgzoo.studies.execution.local import Workers
-    from pgzoo.studies.report.leaderboard import Findings
+    from pgzoo.studies.report.findings import Findings
 
 SEEDS = Option("seeds", int, 10, "Runs of each cell.", at_least=1, at_most=MAX_RUNS)
 CORES = Option("cores", int, None, "Cores to fill.", at_least=1, at_most=4096)
+
+_OWN = ("seeds", "cores", "solved_at", "stall_timeout", "reference", "metric")
 
 Algos = str | Sequence[str] | None
 
@@ -72,9 +75,7 @@ def compare(
     Runs happen on this machine, on a `cluster` (a Dask scheduler's address, or a Dask client), or
     on any `concurrent.futures` `executor`.
     """
-    design = Design(
-        {"algo": algo, "env": env, **settings}, own=("seeds", "cores", "solved_at", "stall_timeout")
-    )
+    design = Design({"algo": algo, "env": env, **settings}, own=_OWN)
     comparison = Comparison(design, out, Backend(cluster, cluster_wait, executor))
     return comparison if dry_run else comparison.run(progress)
 
@@ -93,17 +94,22 @@ class _Job:
 class Comparison(Printable):
     """A checked study that has not trained yet. `print` shows what it would do."""
 
-    def __init__(self, design: Design, out: str | Path | None, backend: Backend) -> None:
+    def __init__(
+        self, design: Design, out: str | Path | None, backend: Backend, command: str = "compare"
+    ) -> None:
+        self._command = command_of(command, design.given)
         self._backend = backend
         count, self.cores = design.own_value(SEEDS), design.own_value(CORES)
         self._stall_timeout = design.own_value(STALL_TIMEOUT)
-        self.grid = grid = Grid(design)
+        self.grid = grid = Grid(design, curves=True)
         if (runs := count * len(grid.cells)) > MAX_RUNS:
             raise Refused(f"This study has {runs:,} runs, and the limit is {MAX_RUNS:,}.")
         first = grid.cells[0].plan.options["seed"]
         self.seeds = range(first, first + count)
         design.request.registry.options()["seed"].parse(self.seeds[-1])
         self.solved_at = parse_solved_at(design.own.get("solved_at"), [c.env for c in grid.cells])
+        self._reference = find_label(design.own.get("reference"), [c.label for c in grid.cells])
+        self._metrics = names_in(design.own.get("metric"))
         names = [*(cell.plan.algo for cell in grid.cells), *(c.plan.env.name for c in grid.cells)]
         self.study = StudyFolder(default_path(*names) if out is None else out)
         self.study.require_usable()
@@ -120,7 +126,7 @@ class Comparison(Printable):
                 )
         workers = self._backend.open(self.cores, templates.values())
         with closing(workers), self.study.opened():
-            entries = self.study.add(self.grid, self.seeds, self.solved_at)
+            entries = self.study.add(self.grid, self.seeds, self.solved_at, self._command)
             jobs = self._jobs_left()
             total = len(entries) * len(self.seeds)
             # The workers write their last while the folder is still locked.
@@ -183,12 +189,15 @@ class Comparison(Printable):
 
     def _report(self, entries: list[Entry]) -> "Findings":
         from pgzoo.studies.report.api import REPORT, write_report
-        from pgzoo.studies.report.leaderboard import Findings
+        from pgzoo.studies.report.findings import Findings
         from pgzoo.studies.report.records import Records
 
-        records = Records()
+        records = Records(self._metrics)
         records.add_study(self.study, entries)
-        findings = Findings(records, score=self.grid.cells[0].plan.options["score"] or "none")
+        records.commands = [self._command]
+        score = self.grid.cells[0].plan.options["score"] or "none"
+        findings = Findings(records, score=score, reference=self._reference)
+        findings.notes += records.missing_metrics()  # no reason to lose the report
         findings.folder = self.study.path
         if earlier := len(self.study.entries) - len(entries):
             findings.notes.append(

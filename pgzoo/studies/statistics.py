@@ -117,6 +117,10 @@ def difference_interval(ours: Strata, theirs: Strata, alpha: float) -> Interval 
     return centre - reach, centre + reach
 
 
+def mean_interval(strata: Strata) -> Interval | None:
+    return difference_interval(strata, [np.zeros(2)] * len(strata), ALPHA)
+
+
 def chance_of_spread(methods: Sequence[Strata]) -> float:
     """How often dealing each environment's scores out anew spreads the means as far apart."""
     rng = np.random.default_rng(0)
@@ -134,21 +138,26 @@ def chance_of_spread(methods: Sequence[Strata]) -> float:
 
 @dataclass(frozen=True)
 class Contrast:
-    """A method against the leader."""
+    """A method against the first."""
 
     probability: float
-    """Of improvement on the leader."""
+    """Of improvement on the first."""
     difference: float
     interval: Interval | None
-    worse: bool
+    differs: bool
+
+    @property
+    def worse(self) -> bool:
+        return self.differs and self.difference < 0
 
 
-def contrasts(tables: Sequence[Sequence[Strata]]) -> list[list[Contrast]]:
+def contrasts(tables: Sequence[Sequence[Strata]], named: bool = False) -> list[list[Contrast]]:
     """Each table's other methods against its first, with a 5% risk of any false "worse" in all.
 
-    The leader was picked for its scores, so every pair counts as a comparison (Bonferroni).
+    A leader was picked for its scores, so every pair counts as a comparison (Bonferroni). If the
+    first was `named` instead, only its own pairs do.
     """
-    pairs = sum(math.comb(len(methods), 2) for methods in tables)
+    pairs = sum(max(0, len(m) - 1) if named else math.comb(len(m), 2) for m in tables)
     compared = sum(len(methods) > 1 for methods in tables)
     return [_against_first(m, pairs, compared) if len(m) > 1 else [] for m in tables]
 
@@ -163,7 +172,7 @@ def _against_first(methods: Sequence[Strata], pairs: int, tables: int) -> list[C
             mean(other) - mean(leader),
             interval,
             interval is not None
-            and interval[1] < 0
+            and not interval[0] <= 0 <= interval[1]
             and min(map(len, [*other, *leader])) >= FEWEST_SEEDS
             and subsets.all_differ(index),
         )

@@ -67,6 +67,8 @@ class FastSteps:
         self.env: Record | None = None
         self.updates: list[Record] = []
         """One for each of the updater's phases."""
+        self.scoring: dict[int, Record] = {}
+        """Of greedy acting, by its count of environments."""
         self.notices: list[str] = []
         self.python_state = ""
         """Where a part was found to keep state that is not in a buffer."""

@@ -19,7 +19,7 @@ from pgzoo.learning.agent import Agent, greedy, sampled
 from pgzoo.parts.modes import evaluating
 from pgzoo.planning.plan import Plan
 from pgzoo.training.actor import Actor
-from pgzoo.training.compilation import record_acting, record_stepping
+from pgzoo.training.compilation import Record, record_acting, record_stepping
 from pgzoo.training.env_batches import make_batch
 from pgzoo.training.live_steps import recorded_acting, recorded_stepping
 from pgzoo.training.player import Player
@@ -73,8 +73,15 @@ def score(
     episodes: int,
     sample: bool = False,
     after_step: Callable[[], None] = lambda: None,
+    records: dict[int, Record] | None = None,
+    actors: dict[int, tuple[Actor, Watch]] | None = None,
 ) -> Evaluation:
-    """Plays fewer `episodes` if they keep reaching the cap, so that an endless task is quick."""
+    """Plays fewer `episodes` if they keep reaching the cap, so that an endless task is quick.
+
+    By their count of environments, `records` of greedy acting serve every seed of a plan, and
+    `actors` every evaluation of one agent. Those are fast from their first step.
+    """
+    records = {} if records is None else records
     plan = plan.for_scoring()
     infos: list[Info] = []
     seed, cap = plan.options["seed"], plan.options["episode_cap"]
@@ -89,11 +96,19 @@ def score(
             closing(make_batch(plan, seeds, cap, scoring=True)) as envs,
             evaluating(agent),
         ):
-            actor = Actor(agent, explorer, envs.count, machine_if(plan.is_native))
+            actor, watch = (actors or {}).get(envs.count, (None, None))
+            if actor is None or (watch and watch.change()):
+                actor = Actor(agent, explorer, envs.count, machine_if(plan.is_native))
+                if actors is not None and plan.options["trace"]:
+                    actors[envs.count] = actor, _speed_up_acting(plan, actor, records)
+            eager_rows = _EAGER_ROWS if actors is None else _EAGER_ROWS // 8
             player = _Scorer(envs, source.name, actor)
+            player.eager_rows = eager_rows
             for rows in player.play(episodes):
-                if rows == _EAGER_ROWS and plan.options["trace"]:
-                    _speed_up(plan, player, actor)
+                if rows == eager_rows and plan.options["trace"]:
+                    _speed_up_stepping(player)
+                    if actors is None:
+                        _speed_up_acting(plan, actor, records)
                 after_step()
                 for episode in player.finished[len(returns) :]:
                     returns.append(episode.total_reward)
@@ -119,24 +134,37 @@ def score(
 
 
 class _Scorer(Player):
+    eager_rows: int
+
     def _most_rows(self, played: int) -> float:
-        return _EAGER_ROWS - played if played < _EAGER_ROWS else self.log.capacity
+        return self.eager_rows - played if played < self.eager_rows else self.log.capacity
 
 
-def _speed_up(plan: Plan, player: Player, actor: Actor) -> None:
+def _speed_up_stepping(player: Player) -> None:
     player.speed_up()
     if isinstance(envs := player.envs, TensorBatch):
         with suppress(NotCompilable):
             with left_as_found([*state_of(envs.root).values()]):
-                record = record_stepping(envs, actor.machine)
+                record = record_stepping(envs, player.actor.machine)
             player.step_envs = recorded_stepping(player, envs, record)
-    if not plan.provides(tags.EAGER_ONLY):
-        with suppress(NotCompilable):
+
+
+def _speed_up_acting(plan: Plan, actor: Actor, records: dict[int, Record]) -> Watch:
+    """Returns a watch on the Python values that its record rests on."""
+    if plan.provides(tags.EAGER_ONLY):
+        return Watch([])
+    record = records.get(len(actor.row))
+    places = record.assumptions.places(actor.root) if record else []
+    try:
+        if record is None or record.assumptions.broken_in(places):
             with left_as_found([*state_of(actor.root).values()]):
-                record = record_acting(actor)
-            act = recorded_acting(actor, record)
-            # The environment may change a Python value that the policy reads.
-            watch = Watch(filter(may_change_at_any_step, record.assumptions.places(actor.root)))
-            actor.act = act
-            if watch.places:
-                actor.act = lambda: actor.act_eagerly() if watch.change() else act()
+                record = records[len(actor.row)] = record_acting(actor)
+            places = record.assumptions.places(actor.root)
+        actor.act = act = recorded_acting(actor, record)
+    except NotCompilable:
+        return Watch([])
+    # The environment may change a Python value that the policy reads.
+    often = Watch(filter(may_change_at_any_step, places))
+    if often.places:
+        actor.act = lambda: actor.act_eagerly() if often.change() else act()
+    return Watch(places)

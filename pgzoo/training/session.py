@@ -62,6 +62,8 @@ class Session:
         self.tally = Tally()
         self._window = 20 if plan.provides(tags.REPLAY) else 100
         self._next_save, self._is_out_of_time = math.inf, False
+        self._last: tuple[int, Evaluation] | None = None  # the latest in full, with its step
+        self._actors: dict[int, Any] = {}  # of the evaluations before the last
         self._told: set[str] = set()
         self._signals = DeferredSignals()
         self._listener_error: Exception | None = None
@@ -96,7 +98,7 @@ class Session:
                         self._tell([f"--max-time has passed, at step {self.tally.steps:,}."])
                     if signals.received is not None:
                         return self._finish(None, interrupted=True)
-            evaluation = self._evaluate()
+            evaluation = self._evaluate(in_full=True)
             self._tell(advice.at_the_end(self.plan, self.tally, evaluation))
             if self.tally.episodes < _EPISODES_BEFORE_ADVICE:
                 seen = dict.fromkeys([*self.tally.keys, *(evaluation.info if evaluation else ())])
@@ -196,7 +198,7 @@ class Session:
         scalars = self.runner.metrics()
         if evaluate:
             self._count(self.runner.pause)
-            if (evaluation := self._evaluate()) is not None:
+            if (evaluation := self._evaluate(in_full=self._over())) is not None:
                 scalars = scalars | {"eval_return": evaluation.eval_return}
                 scalars |= {f"eval_{PREFIX}{key}": mean for key, mean in evaluation.info.items()}
         row = self.tally.take_row(self.plan.env.tracked)
@@ -205,16 +207,29 @@ class Session:
         added = {str(name): as_number(shown[name]) for name in shown if name not in row}
         self.writer.log(row | added, self.tally.seconds)
 
-    def _evaluate(self) -> Evaluation | None:
-        if not self.options["eval_episodes"]:
+    def _evaluate(self, in_full: bool) -> Evaluation | None:
+        full, check = self.options["eval_episodes"], self._signals.check_patience
+        if not full:
             return None
-        episodes, check = self.options["eval_episodes"], self._signals.check_patience
+        if self._last and self._last[0] == self.tally.steps:
+            return self._last[1]
+        episodes = full if in_full else self.options["interim_episodes"] or full
         try:
-            evaluation = score(self.plan, self.learner.agent, episodes, after_step=check)
+            evaluation = score(
+                self.plan,
+                self.learner.agent,
+                episodes,
+                after_step=check,
+                records=self.job.fast.scoring,
+                actors=None if in_full else self._actors,
+            )
         except OutOfPatience:
             return None
         if evaluation.note:
             self._emit(Notice(evaluation.note))
+        if episodes < full:  # a lucky few must not make the best checkpoint
+            return evaluation
+        self._last = (self.tally.steps, evaluation) if in_full else None
         found = merit(self.options["score"], evaluation.eval_return, evaluation.info)
         if found is not None:
             state = {"eval_return": evaluation.eval_return, "steps": self.tally.steps}

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
+from pgzoo.base.canvas import drawing, files_of, panels, short
 from pgzoo.studies.gradients.api import Gradients
 from pgzoo.studies.gradients.moments import Estimate
-from pgzoo.studies.report.canvas import drawing, files_of, panels, short
 from pgzoo.studies.report.columns import Sheet, figure, span
 from pgzoo.studies.report.formats import as_csv, as_markdown
 from pgzoo.studies.report.terminal import lines, sheet_table, show_skipped

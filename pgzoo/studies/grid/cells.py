@@ -14,6 +14,8 @@ from pgzoo.studies.grid.design import Design
 from pgzoo.studies.grid.identity import comparable, env_digest, fingerprint, settings_of
 from pgzoo.studies.grid.labels import LONGEST_LABEL, describe, env_label, printable
 
+_FEWEST_POINTS, _MOST_POINTS, _LEAST_GAP, _INTERIM_EPISODES = 4, 10, 500, 3
+
 
 @dataclass(frozen=True)
 class Cell:
@@ -57,7 +59,8 @@ class _Point:
 
 
 class Grid:
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: Design, curves: bool = False) -> None:
+        """With `curves`, runs are evaluated as they train."""
         self.cells: list[Cell] = []
         self.skipped: list[Skipped] = []
         self.notes: list[str] = []
@@ -75,8 +78,8 @@ class Grid:
         for name, error in fitting[0][0].unused.items():
             if all(name in point.unused for point, _ in fitting):
                 raise error
-        for cell in self._with_equal_budgets(fitting):
-            self._add(cell)
+        for (point, _), cell in zip(fitting, self._with_equal_budgets(fitting), strict=True):
+            self._add(self._with_curve(point, cell) if curves else cell)
 
     def _request(self, point: _Point) -> Request:
         return self._design.request_for(point.settings, list(point.unused))
@@ -106,12 +109,14 @@ class Grid:
                 self.skipped.append(Skipped(self._label(point), env, printable(error)))
                 return None
             else:
-                return Cell(self._label(point), self._env(plan), plan)
+                return Cell(self._label(point, plan.algo), self._env(plan), plan)
 
-    def _label(self, point: _Point) -> str:
+    def _label(self, point: _Point, chosen: str = "") -> str:
         request = self._request(point)
         options = request.registry.options()
-        words = [dashed(str(request.get("algo"))) if point.label is None else str(point.label)]
+        words = [
+            dashed(str(request.get("algo", chosen))) if point.label is None else str(point.label)
+        ]
         for name, value in point.settings.items():
             shown = point.label is None or name in self._design.axes
             if name == "algo":
@@ -156,6 +161,21 @@ class Grid:
                 cell = Cell(cell.label, cell.env, make_plan(self._request(point)))
             cells.append(cell)
         return cells
+
+    def _with_curve(self, point: _Point, cell: Cell) -> Cell:
+        plan, options = cell.plan, cell.plan.options
+        is_open = "eval_every" in plan.derived and not options["eval_every"]
+        if plan.exclusive or not (is_open and options["eval_episodes"]):
+            return cell
+        points = min(max(options["steps"] // _LEAST_GAP, _FEWEST_POINTS), _MOST_POINTS)
+        episodes = options["interim_episodes"] or min(options["eval_episodes"], _INTERIM_EPISODES)
+        changes = {"eval_every": -(-options["steps"] // points), "interim_episodes": episodes}
+        if options["envs"] == 1 and "envs" not in plan.derived:
+            try:  # nothing has yet asked whether the simulator allows a second instance
+                make_plan(self._design.request_for(point.settings | changes, list(point.unused)))
+            except Misfit:
+                return cell
+        return Cell(cell.label, cell.env, plan.with_options(**changes))
 
     def _add(self, cell: Cell) -> None:
         own = cell.fingerprint  # of the files as they are now

@@ -40,6 +40,7 @@ class Design:
         self, settings: Mapping[str, Any], own: Sequence[str] = (), file: Layer | None = None
     ) -> None:
         direct = {key: value for key, value in normalise(settings).items() if value is not None}
+        self.given = dict(direct)
         config = direct.pop("config", None)
         file = file or (Layer({}) if config is None else Layer.read(Path(config)))
         stored = dict(file.settings)
@@ -105,6 +106,11 @@ def as_list(value: Any) -> list[Any]:
     if isinstance(value, Iterable) and not isinstance(value, Mapping):
         return list(islice(value, MAX_CELLS + 1))  # enough to be refused
     return [value]
+
+
+def names_in(given: Any) -> list[str]:
+    """From a text or a list of them, each perhaps with commas."""
+    return [str(name) for text in as_list(given or []) for name in as_list(text)]
 
 
 def _with_whole_paths(pieces: list[str]) -> list[str]:

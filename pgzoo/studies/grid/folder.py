@@ -9,21 +9,24 @@ from pathlib import Path
 
 from pgzoo.base.errors import Refused, blame
 from pgzoo.base.names import user_path
+from pgzoo.base.options import Option
 from pgzoo.planning.config import Settings, read_toml
 from pgzoo.run_folder.files import replace_text
 from pgzoo.run_folder.manifest import read_manifest, require_format
-from pgzoo.run_folder.migrations import FORMER_DEFAULTS
+from pgzoo.run_folder.migrations import FORMER_DEFAULTS, with_implied
 from pgzoo.run_folder.provenance import OBJECTS
+from pgzoo.run_folder.summary import STUDY_INDEX
 from pgzoo.studies.grid.cells import Cell, Grid, Skipped
 from pgzoo.studies.grid.design import Design
 from pgzoo.studies.grid.identity import comparable, fingerprint
 from pgzoo.studies.grid.labels import printable, slug
 
 FORMAT = 2
-INDEX = "study.json"
+INDEX = STUDY_INDEX
 MAX_RUNS = 20_000
+_MOST_COMMANDS = 20
 # A run settles these for itself when they are left open, and writes down what it chose.
-_LEFT_OPEN = {"threads": "none", "compile": "auto", "device": "auto"}
+LEFT_OPEN = {"threads": "none", "compile": "auto", "device": "auto"}
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,8 @@ class StudyFolder:
         self.path = user_path(path)
         self.entries: list[Entry] = []
         self.skipped: list[Skipped] = []
+        self.commands: list[str] = []
+        """Those that added its cells."""
         if (self.path / INDEX).is_file():
             with blame(Refused, f"'{self.path / INDEX}' is damaged"):
                 self._read()
@@ -54,8 +59,15 @@ class StudyFolder:
         """A study of format 1 keeps the defaults that it had, so that its command carries it on."""
         if not (old := [entry for entry in self.entries if entry.format == 1]):
             return None
-        grid = Grid(design.with_defaults(FORMER_DEFAULTS))
-        grid.cells = [next(_as_stored(cell, old), cell) for cell in grid.cells]
+        grid = Grid(design.with_defaults(FORMER_DEFAULTS), curves=True)
+        options = design.request.registry.options()
+        today = grid.cells
+        grid.cells = [next(_as_stored(cell, old, options), cell) for cell in today]
+        if any(new is not then for new, then in zip(today, grid.cells, strict=True)):
+            grid.notes.append(
+                f"'{self.path}' was begun by pgzoo 0.1.0. Its cells keep the settings that they "
+                "had, wherever you give none. For today's defaults, choose a new --out."
+            )
         return grid
 
     def entry_for(self, cell: Cell, seeds: Sequence[int]) -> Entry:
@@ -93,7 +105,9 @@ class StudyFolder:
                 self._write()
             yield
 
-    def add(self, grid: Grid, seeds: Sequence[int], solved_at: Mapping[str, float]) -> list[Entry]:
+    def add(
+        self, grid: Grid, seeds: Sequence[int], solved_at: Mapping[str, float], command: str
+    ) -> list[Entry]:
         """Record the cells before any trains, so that a run which never starts is missed."""
         added = [self.entry_for(cell, seeds) for cell in grid.cells]
         added = [replace(e, solved_at=solved_at.get(e.env, e.solved_at)) for e in added]
@@ -102,6 +116,7 @@ class StudyFolder:
             earlier = entries[entry.folder].seeds if entry.folder in entries else []
             entries[entry.folder] = replace(entry, seeds=sorted({*earlier, *seeds}))
         self.entries, self.skipped = list(entries.values()), grid.skipped
+        self.commands = [*dict.fromkeys([*self.commands, command])][-_MOST_COMMANDS:]
         self._write()
         return added
 
@@ -110,6 +125,7 @@ class StudyFolder:
             "format": FORMAT,
             "cells": [asdict(entry) for entry in self.entries],
             "skipped": [asdict(skipped) for skipped in self.skipped],
+            "commands": self.commands,
         }
         replace_text(self.path / INDEX, json.dumps(index, indent=2) + "\n")
 
@@ -131,6 +147,7 @@ class StudyFolder:
         ]
         if not all(re.fullmatch(r"[\w-]+", entry.folder) for entry in self.entries):
             raise ValueError("a cell's folder must be a plain name")
+        self.commands = [*map(printable, index.get("commands", []))]
         self.skipped = [
             Skipped(*(printable(each[key]) for key in ("label", "env", "reason")))
             for each in index["skipped"]
@@ -147,9 +164,7 @@ def config_in_cell(run: Path, entry: Entry) -> Settings | None:
     except Refused:
         return {}
     config.pop("seed", None)
-    left_open = {
-        key: value for key, value in _LEFT_OPEN.items() if entry.settings.get(key) == value
-    }
+    left_open = {key: value for key, value in LEFT_OPEN.items() if entry.settings.get(key) == value}
     if comparable(config | left_open) != comparable(entry.settings):
         return None
     with suppress(Refused, OSError, ValueError, LookupError, TypeError):  # the report says so
@@ -179,11 +194,14 @@ def create(path: Path) -> None:
         raise Refused(f"Cannot create '{path}': {error.strerror}.") from error
 
 
-def _as_stored(cell: Cell, entries: Sequence[Entry]) -> Iterator[Cell]:
-    """The cell with an entry's values for what it derived, wherever that makes the two equal."""
-    for entry in entries:
-        stored = {name: entry.settings[name] for name in cell.plan.derived & entry.settings.keys()}
-        plan = cell.plan.with_options(**stored)
+def _as_stored(
+    cell: Cell, entries: Sequence[Entry], options: Mapping[str, Option]
+) -> Iterator[Cell]:
+    """The cell with its namesake's values for what was left open, if that makes the two equal."""
+    for entry in (each for each in entries if (each.label, each.env) == (cell.label, cell.env)):
+        stored = with_implied(entry.settings)
+        left_open = cell.plan.derived & stored.keys()
+        plan = cell.plan.with_options(**{n: options[n].parse(stored[n]) for n in left_open})
         plan = plan if plan.options["native_envs"] else replace(plan, native_env=None)
         if comparable((then := replace(cell, plan=plan)).settings) == comparable(entry.settings):
             yield then

@@ -1,10 +1,12 @@
 """Names for cells and environments, and the settings that tell cells apart."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
-from pgzoo.base.names import dashed
+from pgzoo.base.errors import Refused
+from pgzoo.base.names import dashed, suggest
 from pgzoo.base.options import show
 from pgzoo.base.specs import KINDS
 from pgzoo.run_folder.manifest import without_folders
@@ -26,6 +28,46 @@ def describe(name: str, value: object) -> str:
     """A setting in a label. A part's name speaks for itself, unless it is "none"."""
     text = show(value)
     return text if dashed(name) in KINDS and text != "none" else f"{dashed(name)}={text}"
+
+
+def short_names(labels: Collection[str]) -> dict[str, str]:
+    """Each label less the words that all begin with, such as their one algorithm."""
+    words = [label.split() for label in labels]
+    shared = len([*takewhile(lambda column: len({*column}) == 1, zip(*words, strict=False))])
+    shared = shared if all(len(each) > shared for each in words) else 0
+    return {label: " ".join(label.split()[shared:]) for label in labels}
+
+
+def find_label(given: object, labels: Collection[str]) -> str | None:
+    """The label that `given` spells, whole or in the words that single it out."""
+
+    def words(text: object) -> set[str]:
+        return {
+            plain_word(word) for word in re.split(r"\s+|,(?=[^\d\s])", dashed(str(text))) if word
+        }
+
+    if given is None:
+        return None
+    labels, wanted = [*dict.fromkeys(labels)], words(given)
+    exact = [label for label in labels if label == given or wanted == words(label)]
+    found = exact[:1] or [label for label in labels if wanted <= words(label)]
+    if len(found) == 1:
+        return found[0]
+    names = short_names(labels)
+    known = "; ".join(names[label] for label in (found or labels)[:12])
+    if found:
+        raise Refused(f"--reference '{printable(given)}' fits several cells: {known}.")
+    hint = suggest(str(given), [*labels, *names.values()])
+    raise Refused(f"--reference: no cell is called '{printable(given)}'.{hint} There are: {known}.")
+
+
+def plain_word(word: str) -> str:
+    """So that `lr=1e-3` is `lr=0.001`."""
+    name, _, value = word.partition("=")
+    try:
+        return f"{name}={float(value)}"
+    except ValueError:
+        return word
 
 
 def env_label(name: str, settings: Mapping[str, Any]) -> str:

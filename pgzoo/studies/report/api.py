@@ -1,8 +1,8 @@
 """Writes findings as one HTML page, with its figures and tables beside it as files."""
 
 from base64 import b64encode
+from collections.abc import Sequence
 from functools import partial
-from importlib.resources import files
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,14 +12,25 @@ import jinja2
 from pgzoo.base.errors import Refused
 from pgzoo.base.info import PREFIX
 from pgzoo.base.names import dashed, user_path
+from pgzoo.studies.grid.design import names_in
 from pgzoo.studies.grid.folder import INDEX
 from pgzoo.studies.grid.labels import differences
 from pgzoo.studies.report import figures
-from pgzoo.studies.report.columns import Sheet, figure, info_sheet, sheet_of, title_of
-from pgzoo.studies.report.formats import as_csv, as_latex, as_markdown, markdown_text
-from pgzoo.studies.report.leaderboard import FIGURE_NAMES, Findings, Ranking
+from pgzoo.studies.report.columns import (
+    Sheet,
+    effect_sheet,
+    figure,
+    info_sheet,
+    sheet_of,
+    title_of,
+    what_matters,
+)
+from pgzoo.studies.report.findings import Findings
+from pgzoo.studies.report.formats import as_csv, as_latex, as_markdown, markdown_text, summary_latex
+from pgzoo.studies.report.leaderboard import FIGURE_NAMES, Ranking
 from pgzoo.studies.report.outputs import require_output_folder, write_outputs
 from pgzoo.studies.report.records import Records
+from pgzoo.studies.statistics import iqm_curve
 
 REPORT = "report"
 _PAGE = "index.html"
@@ -32,6 +43,8 @@ def report(
     out: str | Path | None = None,
     solved_at: Any = None,
     score: str | None = None,
+    reference: str | None = None,
+    metric: str | Sequence[str] = (),
 ) -> Findings:
     """Compare what these runs, studies and folders of them hold. No code of theirs is imported.
 
@@ -43,7 +56,7 @@ def report(
     study = first if len(folders) == 1 and (first / INDEX).is_file() else None
     path = (study or Path()) / REPORT if out is None else user_path(out)
     require_output_folder(path)
-    findings = Findings(Records.find(folders), solved_at, score)
+    findings = Findings(Records.find(folders, names_in(metric)), solved_at, score, reference)
     if not findings.rows:
         raise Refused(" ".join(["There is no run to report on.", *findings.notes[:3]]))
     findings.folder = study
@@ -55,6 +68,7 @@ def write_report(findings: Findings, path: Path) -> None:
     images = figures.draw_figures(findings)
     sheets = [(title_of(ranking), sheet_of(ranking)) for ranking in findings.tables]
     own = [(f"{each.env}: info", info_sheet(each, _MOST_KEYS)) for each in findings.rankings]
+    own += [(f"{each.env}: effects", effect_sheet(each)) for each in findings.rankings]
     sheets += [(title, sheet) for title, sheet in own if sheet]
     keys = [*dict.fromkeys(key for row in findings.rows for key in row.info)]
     rows = [row for ranking in findings.tables for row in ranking.rows]
@@ -64,7 +78,17 @@ def write_report(findings: Findings, path: Path) -> None:
         for run in row.runs
     ]
     remarks = [f"- {markdown_text(text)}" for text in (*findings.failures, *findings.notes)]
+    remarks += [f"- {markdown_text(f'{a}: {b}')}" for a, b in findings.setting.lines()]
+    points = [
+        [label, ranking.env, *point]
+        for ranking in findings.rankings
+        for label, (steps, values) in ranking.curves.items()
+        for point in zip(steps.tolist(), iqm_curve(values).tolist(), strict=True)
+    ]
+    curve_of = "score" if findings.is_evaluated else "training_return"
     texts = {
+        "curves.csv": as_csv([["label", "env", "steps", f"{curve_of}_iqm"], *points]),
+        "summary.tex": summary_latex(findings.rankings, findings.quantity),
         "results.csv": as_csv(
             [
                 [*FIGURE_NAMES, *(PREFIX + key for key in keys)],
@@ -80,15 +104,24 @@ def write_report(findings: Findings, path: Path) -> None:
     findings.page = path / _PAGE
 
 
-def _page(findings: Findings, images: dict[str, bytes]) -> str:
+def for_notebook(findings: Findings) -> str:
+    return _page(findings, figures.draw_figures(findings, only_curves=True), "notebook.html")
+
+
+def _page(findings: Findings, images: dict[str, bytes], template: str = "page.html") -> str:
     environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.PackageLoader(__package__, "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
-    template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
-    return environment.from_string(template).render(
+    return environment.get_template(template).render(
         findings=findings,
         images={n[:-4]: b64encode(image).decode() for n, image in images.items() if ".svg" in n},
-        limits=figures,
+        figures=figures,
+        effect_sheet=effect_sheet,
+        what_matters=what_matters,
         figure=figure,
         sheet_of=sheet_of,
         info_of=partial(info_sheet, most=_MOST_KEYS),
@@ -99,6 +132,6 @@ def _page(findings: Findings, images: dict[str, bytes]) -> str:
 
 def _differences(ranking: Ranking) -> Sheet:
     differing = differences([row.settings for row in ranking.rows])
-    columns = [["Cell", *(row.label for row in ranking.rows)]]
+    columns = [["Cell", *(row.name for row in ranking.rows)]]
     columns += [[dashed(name), *values] for name, values in differing.items()]
     return [list(line) for line in zip(*columns, strict=True)] if differing else []

@@ -28,7 +28,7 @@ def span(low: float | None, high: float | None, form: Callable[[float], str] = f
 
 
 _COLUMNS: dict[str, Callable[[Row], str]] = {
-    "Cell": lambda row: row.label,
+    "Cell": lambda row: row.name,
     "Seeds": lambda row: str(row.seeds),
     "Failed": lambda row: str(row.failed),
     "Cut": lambda row: str(row.cut or "-"),
@@ -54,13 +54,44 @@ def sheet_of(ranking: Ranking, names: Iterable[str] = (*SCORES, *SPEED, *AGAINST
     """Leaves out the columns that are empty in every row."""
     columns = [[name, *map(_COLUMNS[name], ranking.rows)] for name in ("Cell", *names)]
     kept = [columns[0], *(column for column in columns[1:] if set(column[1:]) != {"-"})]
+    for column in kept if ranking.reference else ():
+        column[0] = column[0].replace("leader", "reference")
     return [list(line) for line in zip(*kept, strict=True)]
+
+
+def effect_sheet(ranking: Ranking) -> Sheet:
+    """Each level of each factor, or nothing."""
+    lines = [
+        [
+            f"{effect.factor}={level.value}",
+            figure(level.mean),
+            "base" if level.difference is None else figure(level.difference),
+            span(level.difference_low, level.difference_high),
+            "-" if level.difference is None else "yes" if level.is_clear else "no",
+        ]
+        for effect in ranking.effects
+        for level in effect.levels
+    ]
+    return [["Factor", "Mean", "Effect", "95% interval", "Clear"], *lines] if lines else []
+
+
+def what_matters(ranking: Ranking) -> str:
+    moves = [
+        f"{effect.factor} by {figure(effect.spread)}"
+        + ("" if any(level.is_clear for level in effect.levels) else " (which may be luck)")
+        for effect in ranking.effects
+    ]
+    return (
+        f"From worst level to best, the mean moves with {', and with '.join(moves)}."
+        if moves
+        else ""
+    )
 
 
 def info_sheet(ranking: Ranking, most: int) -> Sheet:
     """The environment's own numbers, or nothing."""
     keys = [*dict.fromkeys(key for row in ranking.rows for key in row.info)][:most]
-    lines = [[row.label, *(figure(row.info.get(key)) for key in keys)] for row in ranking.rows]
+    lines = [[row.name, *(figure(row.info.get(key)) for key in keys)] for row in ranking.rows]
     return [["Cell", *keys], *lines] if keys else []
 
 

@@ -19,7 +19,10 @@ def write_outputs(path: Path, files: Mapping[str, bytes]) -> None:
     require_output_folder(path)
     create(path)
     with writing(path):
-        (path / _MARK).touch()
+        earlier = (path / _MARK).read_text("utf-8").splitlines() if (path / _MARK).exists() else []
+        for stale in (each for each in path.iterdir() if each.name in {*earlier} - {*files}):
+            stale.unlink()
+        (path / _MARK).write_text("".join(f"{name}\n" for name in files), "utf-8")
     for name, content in files.items():
         with replacing(path / name) as file:
             file.write(content)

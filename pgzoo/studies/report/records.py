@@ -10,15 +10,16 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 
 from pgzoo.base.errors import Refused, blame
 from pgzoo.base.info import numbers_in
-from pgzoo.base.names import dashed, keyword, user_path
+from pgzoo.base.names import dashed, keyword, suggest, user_path
 from pgzoo.base.specs import KINDS
 from pgzoo.planning.config import CODE_SETTINGS, PYTHON_OBJECT, Settings, read_toml
 from pgzoo.run_folder.manifest import read_manifest
 from pgzoo.run_folder.provenance import ENVIRONMENT, Loaded
+from pgzoo.run_folder.series import Series, read_series
+from pgzoo.run_folder.summary import runs_and_studies
 from pgzoo.studies.grid.cells import Skipped
 from pgzoo.studies.grid.folder import (
     INDEX,
@@ -30,10 +31,8 @@ from pgzoo.studies.grid.folder import (
 )
 from pgzoo.studies.grid.identity import comparable, fingerprint
 from pgzoo.studies.grid.labels import describe, differences, env_label, printable
-from pgzoo.studies.statistics import Scores
 
 _OTHER_CODE = ("wrappers", "train_wrappers", "init", "demos")
-_DEEPEST_SEARCH = 4  # folders below one that was named
 
 
 @dataclass
@@ -50,8 +49,11 @@ class Run:
     no_update: bool = False
     speed: float | None = None
     loaded: list[Loaded] = field(default_factory=list)
-    log: Scores = field(default_factory=lambda: np.zeros((0, 4)))
-    """Rows of steps, seconds, episodes and the recent training return."""
+    series: dict[str, Series] = field(default_factory=dict)
+    steps: int = 0
+    seconds: float = 0
+    versions: dict[str, str] = field(default_factory=dict)
+    preset: str = "none"
 
 
 @dataclass
@@ -67,16 +69,22 @@ class Pool:
 
 
 class Records:
-    def __init__(self) -> None:
+    def __init__(self, metrics: Sequence[str] = ()) -> None:
+        """`metrics` are read beside the returns."""
+        self.metrics, self.commands = [*dict.fromkeys(metrics)], list[str]()
+        self.is_designed = True
+        """Whether every run is from a study, whose labels name all that was varied."""
         self.skipped: list[Skipped] = []
         self.notes: list[str] = []
         self._pools: dict[str, Pool] = {}
         self._seen: set[Path] = set()
 
     @classmethod
-    def find(cls, paths: Iterable[str | os.PathLike[str]]) -> "Records":
+    def find(
+        cls, paths: Iterable[str | os.PathLike[str]], metrics: Sequence[str] = ()
+    ) -> "Records":
         """Everything in these runs, studies and folders of them."""
-        records = cls()
+        records = cls(metrics)
         found = [folder for path in paths for folder in _search(user_path(path))]
         if len(found) > MAX_RUNS:
             raise Refused(f"There are {len(found):,} runs here, and the limit is {MAX_RUNS:,}.")
@@ -86,9 +94,25 @@ class Records:
                 records.add_study(study, study.entries)
             else:
                 records.add_run(folder)
+        if missing := records.missing_metrics():
+            raise Refused(missing[0])
         return records
 
+    def missing_metrics(self) -> list[str]:
+        """Says which metrics no run has logged, and forgets them."""
+        known = sorted({k for pool in self._pools.values() for r in pool.runs for k in r.series})
+        missing = [name for name in self.metrics if name not in known]
+        self.metrics = [name for name in self.metrics if name in known]
+        return [
+            printable(
+                f"--metric: no run has logged '{name}'.{suggest(name, known)} "
+                f"They have: {', '.join(known[:30]) or 'none'}."
+            )
+            for name in missing
+        ]
+
     def add_study(self, study: StudyFolder, entries: Sequence[Entry]) -> None:
+        self.commands += study.commands
         self.skipped += [skipped for skipped in study.skipped if skipped not in self.skipped]
         for entry in entries:
             pool = Pool(entry.label, entry.env, entry.settings, entry.code, entry.solved_at, [])
@@ -97,7 +121,7 @@ class Records:
                 if (config := config_in_cell(path, entry)) is None:
                     self.add_run(path)
                 elif self._is_new(path):
-                    pool.runs.append(_read_run(path, seed))
+                    pool.runs.append(_read_run(path, seed, self.metrics))
                     pool.settings = config or pool.settings
             self._merge(pool)
             if (
@@ -124,8 +148,9 @@ class Records:
         except Refused as error:
             self.notes.append(printable(f"Left out '{path}'. {error}"))
             return
+        self.is_designed = False
         solved_at = getattr(gym.registry.get(env), "reward_threshold", None)
-        run = _read_run(path, seed)
+        run = _read_run(path, seed, self.metrics)
         code = fingerprint(run.loaded) if run.loaded else ""
         factory = str(run.loaded[-1].get(ENVIRONMENT, "")) if run.loaded else ""
         self._merge(Pool(printable(algo), label, settings, code, solved_at, [run], factory))
@@ -164,32 +189,27 @@ class Records:
 
 
 def _search(top: Path) -> Iterator[Path]:
-    found = False
-    for name, children, files in os.walk(top):
-        folder = Path(name)
-        children.sort()
-        if INDEX in files or "run.json" in files:
-            found = True
-            children.clear()
-            yield folder
-        elif len(folder.parts) - len(top.parts) >= _DEEPEST_SEARCH:
-            children.clear()
+    yield from (found := [*runs_and_studies(top)])
     if not found:
         why = "holds no run or study" if top.is_dir() else "is not a folder"
         raise Refused(f"'{top}' {why}.")
 
 
-def _read_run(path: Path, seed: int) -> Run:
+def _read_run(path: Path, seed: int, metrics: Sequence[str]) -> Run:
     run = Run(path, seed)
     with suppress(OSError):
         run.failure = printable(failure_path(path).read_text("utf-8", "replace")) or "Unknown."
     if not (path / "result.json").exists():
         with suppress(Refused, OSError, ValueError, LookupError, TypeError):
             run.loaded = [*map(dict, read_manifest(path)["loaded"])]
+            run.series = read_series(path, metrics)
         return run
     try:
         with blame(Refused, f"'{path}' is damaged"):
-            run.loaded = [*map(dict, read_manifest(path)["loaded"])]
+            manifest = read_manifest(path)
+            run.loaded = [*map(dict, manifest["loaded"])]
+            run.versions = {str(k): str(v) for k, v in manifest.get("versions", {}).items()}
+            run.preset = printable(manifest.get("preset", "none"))
             result = json.loads((path / "result.json").read_bytes())
             # A `resume --steps` of pgzoo 0.1.0 that was killed has left an earlier end's result.
             if result["steps"] < read_toml(path / "config.toml").get("steps", 0) and not result.get(
@@ -203,24 +223,12 @@ def _read_run(path: Path, seed: int) -> Run:
             run.no_update = result.get("updates") == 0
             seconds = _finite(result["train_seconds"])
             run.speed = _finite(result["steps"] / seconds) if seconds else None
-            run.log = _read_log(path)
+            run.steps, run.seconds = int(result["steps"]), seconds or 0
+            run.series = read_series(path, metrics)
             run.finished = True
     except Refused as error:
         run.failure = printable(error)
     return run
-
-
-def _read_log(path: Path) -> Scores:
-    metrics, timing = (
-        json.loads(b"[%b]" % b",".join((path / name).read_bytes().splitlines()))
-        for name in ("metrics.jsonl", "timing.jsonl")
-    )
-    rows = [
-        (row["steps"], time["seconds"], row["episodes"], row["recent_return"])
-        for row, time in zip(metrics, timing, strict=True)
-    ]
-    log = np.array(rows, np.float64).reshape(-1, 4)
-    return log[np.isfinite(log).all(1)]
 
 
 def _finite(value: Any) -> float | None:

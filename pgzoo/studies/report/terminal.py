@@ -14,11 +14,14 @@ from pgzoo.studies.report.columns import (
     SCORES,
     SPEED,
     Sheet,
+    effect_sheet,
     info_sheet,
     sheet_of,
     title_of,
+    what_matters,
 )
-from pgzoo.studies.report.leaderboard import Findings, Ranking
+from pgzoo.studies.report.findings import Findings
+from pgzoo.studies.report.leaderboard import Ranking
 from pgzoo.studies.statistics import iqm_curve, is_near
 
 _MOST_ROWS, _MOST_KEYS = 30, 4
@@ -31,6 +34,8 @@ _SHORT_HEADERS = {
     "Steps/s": "Steps\na sec",
     "P(beats leader)": "P(beats\nleader)",
     "Mean less leader's": "Mean less\nleader's",
+    "P(beats reference)": "P(beats\nref.)",
+    "Mean less reference's": "Mean less\nreference's",
 }
 
 
@@ -39,6 +44,8 @@ def show_findings(findings: Findings, width: int) -> Iterator[RenderableType]:
         scores = sheet_of(ranking, SCORES)
         if ranking.curves:
             scores = [[*line, c] for line, c in zip(scores, _curves(ranking), strict=True)]
+        if not any(row.failed for row in ranking.rows) and _width(scores) > width:
+            scores = [[*line[:2], *line[3:]] for line in scores]  # a column of zeros
         yield sheet_table(title_of(ranking), scores[: _MOST_ROWS + 1])
         if own := info_sheet(ranking, _MOST_KEYS):
             yield sheet_table("", own[: _MOST_ROWS + 1])
@@ -49,10 +56,14 @@ def show_findings(findings: Findings, width: int) -> Iterator[RenderableType]:
                 yield sheet_table("", sheet[: _MOST_ROWS + 1])
         if len(ranking.rows) > _MOST_ROWS:
             yield Text(f"The report has the other {len(ranking.rows) - _MOST_ROWS:,} cells.", "dim")
+        if effects := effect_sheet(ranking):
+            yield sheet_table("", effects[: _MOST_ROWS + 1])
+            yield Text(what_matters(ranking))
         yield Text(f"{ranking.conclusion}\n".lstrip(), "bold")
     yield from lines((f"Failed: {failure}" for failure in findings.failures), "red")
     yield from show_skipped(findings.skipped)
-    yield from lines(findings.notes, "dim")
+    presets = [f"Used the preset of {each}." for each in findings.setting.presets]
+    yield from lines([*presets[:4], *findings.notes], "dim")
 
 
 def sheet_table(title: str, sheet: Sheet) -> Table:
@@ -86,5 +97,5 @@ def _curves(ranking: Ranking) -> list[str]:
     span = everything.min(), everything.max()
     levels = [row.solved_at for row in ranking.rows if row.solved_at is not None]
     scale = [*span, *(level for level in levels if is_near(level, *span))]
-    bars = {label: sparkline(middle.tolist(), 8, scale) for label, middle in middles.items()}
+    bars = {label: sparkline(middle.tolist(), 10, scale) for label, middle in middles.items()}
     return ["Learning", *(bars.get(row.label, "") for row in ranking.rows)]

@@ -18,10 +18,12 @@ from pgzoo.base.extras import require_extra
 from pgzoo.base.names import dashed, flag
 from pgzoo.base.options import Option, show
 from pgzoo.display.text import Printable, table
+from pgzoo.planning.config import read_toml
+from pgzoo.planning.plan import Plan
 from pgzoo.planning.planner import make_plan
 from pgzoo.run_folder.files import replace_text
 from pgzoo.run_folder.manifest import config_text
-from pgzoo.run_folder.migrations import FORMER_DEFAULTS, as_format_1
+from pgzoo.run_folder.migrations import as_format_1, with_implied
 from pgzoo.run_folder.provenance import OBJECTS
 from pgzoo.studies.compare import CORES, SEEDS, Comparison
 from pgzoo.studies.execution.backend import Backend
@@ -29,12 +31,12 @@ from pgzoo.studies.execution.progress import metering
 from pgzoo.studies.execution.tasks import STALL_TIMEOUT, Task
 from pgzoo.studies.grid.cells import Cell, Grid
 from pgzoo.studies.grid.design import Design
-from pgzoo.studies.grid.folder import MAX_RUNS, StudyFolder, create, default_path
+from pgzoo.studies.grid.folder import LEFT_OPEN, MAX_RUNS, StudyFolder, create, default_path
 from pgzoo.studies.grid.identity import fingerprint
 from pgzoo.studies.tune.search_space import Dimension, search_space
 
 if TYPE_CHECKING:
-    from pgzoo.studies.report.leaderboard import Findings
+    from pgzoo.studies.report.findings import Findings
 
 TRIALS = Option("trials", int, 30, "Settings to try, in all.", at_least=1, at_most=MAX_RUNS)
 _OWN = ("trials", "search", "seeds", "cores", "stall_timeout")
@@ -115,7 +117,9 @@ def tune(
     scored_by = [*filter(None, [plan.options["score"]])]
     folder = study.path / f"search-{fingerprint([cell.fingerprint, ranges, *scored_by])}"
     if not (folder.exists() or scored_by) and any(study.path.glob("search-*")):
-        design, cell, folder = next(_former_searches(study, design, ranges), (design, cell, folder))
+        design, cell, folder = next(
+            _former_searches(study, design, plan, ranges), (design, cell, folder)
+        )
         plan = cell.plan
 
     backend.prepare()
@@ -138,7 +142,7 @@ def tune(
 
     # The best trial's own score is the luckiest of many, and so too high.
     variants = [{"label": "tuned", **best}, {"label": "untuned"}]
-    findings = Comparison(design.with_variants(variants), study.path, backend).run(progress)
+    findings = Comparison(design.with_variants(variants), study.path, backend, "tune").run(progress)
     winner = findings.rows[0].label if findings.rows[0].scores else "untuned"
     config = study.path / "best.toml"
     for path in (folder / config.name, config):  # another search will replace only the second
@@ -148,13 +152,15 @@ def tune(
 
 
 def _former_searches(
-    study: StudyFolder, design: Design, ranges: dict[str, str]
+    study: StudyFolder, design: Design, plan: Plan, ranges: dict[str, str]
 ) -> Iterator[tuple[Design, Cell, Path]]:
     """What the same command began in format 1, with the defaults that it had then."""
-    stored = [cell.plan for grid in [study.grid_of(design)] if grid for cell in grid.cells]
-    derived = [{name: plan.options[name] for name in plan.derived} for plan in stored]
-    for defaults in (*derived, {}, {"native_envs": False}):
-        former = design.with_defaults(FORMER_DEFAULTS | defaults)
+    stored = [entry.settings for entry in study.entries if entry.format == 1]
+    for path in study.path.glob("search-*/trial-0/config.toml"):
+        settled = {*ranges, *LEFT_OPEN, "seed"}
+        stored.append({k: v for k, v in read_toml(path).items() if k not in settled})
+    for settings in map(with_implied, stored):
+        former = design.with_defaults({n: settings[n] for n in plan.derived & settings.keys()})
         (cell,) = Grid(former).cells
         name = fingerprint(
             [fingerprint([as_format_1(cell.settings), cell.loaded[OBJECTS]]), ranges]
