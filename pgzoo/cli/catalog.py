@@ -63,7 +63,7 @@ def list_command(
         console().print(_plugin_table(entries))
     elif kind == "algorithm":
         console().print(_algorithm_table(entries))
-        say("pgzoo show NAME gives an algorithm's parts and options.", "dim")
+        console().print("pgzoo show NAME gives an algorithm's parts and options.", style="dim")
     else:
         rows = [(e["name"], e["summary"], ", ".join(e["requires"]), e["plugin"]) for e in entries]
         console().print(

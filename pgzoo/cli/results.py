@@ -28,10 +28,10 @@ def print_result(result: Mapping[str, Any]) -> None:
     """Of a `Result`'s fields."""
     returns, seconds, steps = result["eval_returns"], result["train_seconds"], result["steps"]
     spread = f" ± {number(stdev(returns))}" if len(returns) > 1 else ""
-    scored = f"{len(returns)} episodes{cut_mark(result.get('cut_episodes', 0))}"
-    scored = f"(mean ± standard deviation of {scored})" if spread else f"over {scored}"
+    scored = "(mean ± standard deviation)" if spread else ""
     rows = [
         ("Greedy return", f"{number(result['eval_return'])}{spread} {scored}"),
+        ("Episodes scored", f"{len(returns)}{cut_mark(result.get('cut_episodes', 0))}"),
         *(info_row(*each) for each in result.get("info", {}).items()),
         ("Training return", f"{number(result['train_return'])} (mean of the latest episodes)"),
         ("Steps", f"{steps:,}{' (stopped early)' if result['stopped_early'] else ''}"),
@@ -40,7 +40,7 @@ def print_result(result: Mapping[str, Any]) -> None:
         ("Run folder", result["run_dir"]),
     ]
     _print_curve(result["run_dir"])
-    console().print(table("Result", ["", ""], rows if returns else rows[1:]))
+    console().print(table("Result", ["", ""], rows if returns else rows[2:]))
 
 
 def print_next_steps(run: Path, budget: int, plan: Plan | None = None) -> None:

@@ -86,7 +86,7 @@ class Request:
         algo = self.get("algo")
         if algo is None:
             names = ", ".join(recipe.name for recipe in self.registry.recipes())
-            raise Refused(f"Give an --env, or choose an algorithm with --algo: {names}.")
+            raise Refused(f"Choose an algorithm with --algo, or give an --env. Known: {names}.")
         named: dict[str, str] = {}
         for layer in (preset or Layer({}), self.file, self.direct):
             named |= layer.parts(self.registry)

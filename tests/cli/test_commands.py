@@ -124,8 +124,11 @@ def test_the_algorithms_show_their_parts_and_action_spaces(pgzoo_cli):
 
 def test_no_name_is_broken_at_80_columns(pgzoo_cli, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
-    words = pgzoo_cli("list").stdout.split()
-    assert {"reinforce-baseline", "reward-to-go", "squashed-gaussian"} <= set(words)
+    lines = pgzoo_cli("list").stdout.splitlines()
+    for entry in pgzoo_cli("list", "--json").json:
+        assert any(x.startswith(f"{entry['name']} ") and entry["summary"] in x for x in lines)
+    assert len(pgzoo_cli("show", "a3c").stdout.splitlines()) <= 60
+    assert "2^63" in pgzoo_cli("show", "a3c", "--all").stdout
     assert pgzoo_cli("show", "ppo", "--json").json["kind"] == "algorithm"
 
 

@@ -6,13 +6,15 @@ from gymnasium.spaces import Box, Dict, Discrete, Tuple
 import pgzoo
 from pgzoo import Metrics, Refused, RunFailed, TensorEnv
 from tests.batched_envs import Puck, TensorDoors
-from tests.helpers import RECIPES, notices_in, quick, trainer_for
+from tests.helpers import DISCRETE_ONLY, RECIPES, notices_in, quick, trainer_for
 
 
 @pytest.mark.parametrize("algo", RECIPES)
 def test_every_recipe_trains_on_one_natively(algo):
     events = []
-    result = quick(algo, TensorDoors if algo == "dqn" else Puck, steps=900, callbacks=events.append)
+    result = quick(
+        algo, TensorDoors if algo in DISCRETE_ONLY else Puck, steps=900, callbacks=events.append
+    )
     assert result.updates and not notices_in(events)
 
 

@@ -81,7 +81,7 @@ def test_only_what_learns_is_in_train_mode():
     for module in watched:
         module.modes = []
     trainer.advance(0)
-    assert [module.modes for module in watched] == [[False, True], [True, True], [False]]
+    assert [module.modes for module in watched] == [[False, True], [True, False], [False]]
     assert not any(module.training for module in trainer.learner.modules())
     assert [module.role for module in watched] == ["policy", "critic", "critic"]
 

@@ -19,7 +19,7 @@ def steered(length=1000, ending="truncated"):
 
 @pytest.mark.parametrize(("envs", "kept"), [(1, [7, 8, 9, 10, 11]), (3, [2, 2, 3, 3, 3])])
 def test_replay_keeps_the_latest_and_samples_whole_records(envs, kept):
-    trainer = trainer_for("ddpg", steered, buffer_size=5, envs=envs, steps=12)
+    trainer = trainer_for("ddpg", steered, buffer_size=5, envs=envs, steps=12, n_step=1)
     trainer.advance(60)
     assert sorted(trainer.feed.ring.columns["observation"].ravel()) == kept
     batch = trainer.feed.sample(0)

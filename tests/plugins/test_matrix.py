@@ -8,11 +8,12 @@ import pytest
 from pgzoo import Refused, train
 from pgzoo.authoring.checks.tasks import Recall
 from pgzoo.discovery.registry import Registry
-from tests.helpers import CONTINUOUS_ONLY, FROM_REPLAY, RECIPES, plan_for
+from tests.helpers import CONTINUOUS_ONLY, DISCRETE_ONLY, FROM_REPLAY, RECIPES, plan_for
 from tests.tiny_envs import Boiler
 
 REGISTRY = Registry()
 ON_POLICY = [name for name in RECIPES if "advantage" in REGISTRY.recipe(name).parts]
+ON_POLICY.remove("pqn")  # it is its own baseline
 
 
 def names(kind):
@@ -34,7 +35,7 @@ def score_on_recall(algo, continuous=False, **settings):
     budget = {"steps": 4000, "envs": 16, "lr": 0.02}
     if algo in FROM_REPLAY:
         budget = {"steps": 1000, "warmup_steps": 200, "batch_size": 32, "lr": 5e-3}
-        budget |= {} if algo == "dqn" else {"critic_lr": 0.01}
+        budget |= {} if algo == "dqn" else {"critic_lr": 0.01, "updates_per_step": 1}
     elif algo in ("a2c", "a3c", "impala"):
         budget["rollout_steps"] = 4
     elif algo in ("ppo", "trpo"):
@@ -59,7 +60,7 @@ def test_each_advantage_and_baseline(algo, advantage, baseline):
 
 @pytest.mark.parametrize(("algo", "sync"), list(product(RECIPES, names("target-sync"))))
 def test_each_target_sync(algo, sync):
-    if algo in ("reinforce", "spg"):
+    if algo in ("reinforce", "spg", "pqn"):
         with pytest.raises(Refused, match="would have no effect"):
             plan_for(algo, target_sync=sync)
     else:
@@ -84,6 +85,11 @@ def test_stochastic_recipes_take_continuous_actions(algo):
         ("trpo", {"feed": "episodes", "advantage": "episode-return"}),
         ("trpo", {"line_search": False}),
         ("dqn", {"double": True}),
+        ("dqn", {"network": "layer-norm"}),
+        ("pqn", {"advantage": "td", "rollout_steps": 8}),
+        ("ppo", {"network": "layer-norm", "explorer": "coloured-sample", "continuous": True}),
+        ("td3", {"critic": "quantile", "explorer": "coloured-noise", "network": "batch-norm"}),
+        ("td7", {"critic": "quantile", "feed": "replay"}),
         *((algo, {"feed": "prioritised-replay", "n_step": 2}) for algo in FROM_REPLAY),
         ("a2c", {"optimizer": "rmsprop", "standardize": True, "surrogate": "prob"}),
     ],
@@ -97,4 +103,4 @@ def test_raw_physical_units_learn_with_default_settings(algo):
     steps = {"dqn": 16_000, "ppo": 30_000, "trpo": 30_000}.get(
         algo, 3000 if algo in FROM_REPLAY else 60_000
     )
-    assert train(algo, partial(Boiler, algo == "dqn"), steps=steps).eval_return > -1500
+    assert train(algo, partial(Boiler, algo in DISCRETE_ONLY), steps=steps).eval_return > -1500

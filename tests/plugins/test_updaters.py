@@ -100,7 +100,7 @@ def test_sac_steers_the_entropy_to_its_target(target):
     make_constant(learner.agent.policy.body, [0, -1])  # an entropy of about 0.3
     batch = one_transition()
     batch = batch.like([each.repeat_interleave(500, 0) for each in batch.tensors()])
-    first, second = (learner(batch)["alpha"] for _ in range(2))
+    first, second = ((learner(batch), learner.updater.log_alpha[0].item())[1] for _ in range(2))
     assert (second > first) == (target > 0.3)
 
 

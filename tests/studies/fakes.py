@@ -6,8 +6,8 @@ from pathlib import Path
 import tomli_w
 
 
-def fake_run(folder, seed, score, curve=(0, 0), **settings):
-    """`curve` has the recent return at steps 100, 200 and so on, which take a second each."""
+def fake_run(folder, seed, score, curve=(0, 0), evaluations=(), **settings):
+    """`curve` and `evaluations` have the returns at steps 100, 200 and so on, a second apart."""
     folder = Path(folder)
     folder.mkdir(parents=True)
     steps = 100 * len(curve)
@@ -17,6 +17,8 @@ def fake_run(folder, seed, score, curve=(0, 0), **settings):
         {"steps": 100 * n, "seconds": n, "episodes": 50 * n, "recent_return": value}
         for n, value in enumerate(curve, 1)
     ]
+    for row, value in zip(rows, evaluations, strict=False):
+        row["eval_return"], config["eval_every"] = value, 100
     (folder / "config.toml").write_text(tomli_w.dumps(config))
     (folder / "run.json").write_text('{"format": 1}')
     (folder / "result.json").write_text(json.dumps(result | {"train_seconds": len(curve)}))

@@ -100,6 +100,8 @@ def essence(study):
     for name, data in files.items():
         if name.endswith("result.json"):
             files[name] = json.loads(data) | {"train_seconds": None}
+        elif name == "study.json":
+            files[name] = json.loads(data) | {"commands": None}
         elif name.endswith(("timing.jsonl", ".npz")):
             files[name] = None
     return files

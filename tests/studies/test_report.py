@@ -32,13 +32,23 @@ class Page(HTMLParser):
 
 
 def test_a_row_has_the_known_figures(no_figures):
-    curves = [(480, 490, 500), (9, 480, 20), (9, 9, 475), (9, 9, 9), (9, 476, 500)]
-    for seed, (score, curve) in enumerate(zip([0, 10, 20, 30, 1000], curves, strict=True)):
-        fake_run(f"runs/{seed}", seed, score, curve)
+    for seed, score in enumerate([0, 10, 20, 30, 1000]):
+        fake_run(f"runs/{seed}", seed, score, (0, 0, 0))
     (row,) = pgzoo.report("runs").rows
     assert (row.seeds, row.mean, row.iqm, row.worst, row.steps_per_second) == (5, 212, 20, 0, 100)
     assert row.ci_low < 20 < row.ci_high
+
+
+def test_scores_curves_and_solving_come_from_the_same_evaluations(no_figures):
+    curves = [(480, 490, 500), (9, 480, 20), (9, 9, 475), (9, 476, 480), (9, 476, 500)]
+    for seed, curve in enumerate(curves):
+        fake_run(f"runs/{seed}", seed, curve[-1], (1, 2, 3), curve)
+    findings = pgzoo.report("runs")
+    (row,), found = findings.rows, findings.as_dict()
     assert (row.solved_at, row.solved, row.steps_to_solve, row.seconds_to_solve) == (475, 4, 200, 2)
+    assert found["curves_of"] == "evaluation" and row.iqm == 485
+    expected = {"steps": [100, 200, 300], "iqm": pytest.approx([9, 1432 / 3, 485])}
+    assert found["curves"]["CartPole-v1"]["a2c"] == expected
     (row,) = pgzoo.report("runs", solved_at=495).rows
     assert (row.solved, row.steps_to_solve) == (2, None)  # the median seed never got there
 
@@ -97,6 +107,7 @@ def test_the_report_is_whole_and_users_text_stays_text(pgzoo_cli):
     assert len(page.links) == 3 and all(link.startswith("data:") for link in page.links)
     for name in ("curves", "scores", "profiles"):
         assert Path(f"report/{name}.png").read_bytes().startswith(b"\x89PNG")
+        assert Path(f"report/{name}.pdf").read_bytes().startswith(b"%PDF")
         assert ElementTree.parse(f"report/{name}.svg").getroot().tag.endswith("svg")
     assert "_under" in Path("report/curves.svg").read_text()
 
@@ -123,6 +134,8 @@ def test_a_study_of_format_1_is_still_read(no_figures):
     assert [(r.label, r.env, r.seeds, r.failed, r.unfinished, r.scores) for r in findings.rows] == [
         ("a2c", "CartPole-v1", 2, 1, 1, [12.5])
     ]
+    assert findings.as_dict()["curves_of"] == "training"
+    assert any("the curves are training returns" in note for note in findings.notes)
     assert "SIGKILL" in findings.failures[0] and findings.skipped[0].label == "reinforce"
 
 

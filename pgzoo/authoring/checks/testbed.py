@@ -26,7 +26,7 @@ from pgzoo.training.api import train_plan
 
 # Batch dimensions are primes that no other dimension has, so a broadcast shows in a shape.
 _SMALL = {"envs": 7, "rollout_steps": 5, "batch_size": 13, "hidden": (16,), "warmup_steps": 70}
-_SHORT = {"steps": 700, "updates_per_step": 0.1, "epochs": 2, "eval_episodes": 0}
+_SHORT = {"steps": 700, "updates_per_step": 0.1, "epochs": 2, "n_step": None, "eval_episodes": 0}
 _PLAIN = {"compile": "off", "threads": 1}
 
 
@@ -55,9 +55,9 @@ class Testbed:
         with tempfile.TemporaryDirectory() as folder:
             return train_plan(self.plan(task, **wishes), folder, (), progress=False)
 
-    def learner(self) -> Learner:
+    def learner(self, **wishes: Any) -> Learner:
         """A new one, the same each time."""
-        learner = Learner(self.plan())
+        learner = Learner(self.plan(**wishes))
         with own_streams(0):
             learner.agent.encoder.observe(random_rows(learner.agent, (8,)).numpy())
         return learner

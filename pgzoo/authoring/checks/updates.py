@@ -1,5 +1,6 @@
 """Checks of one update, for every part that has a hand in it."""
 
+from itertools import product
 from typing import Any
 
 import torch
@@ -11,7 +12,7 @@ from pgzoo.authoring.checks.testbed import Testbed, learn
 from pgzoo.base.seeds import own_streams
 from pgzoo.base.torch_private import OperatorHook
 from pgzoo.compiler.program import tensors_among
-from pgzoo.parts.batches import Rollout, Transitions
+from pgzoo.parts.batches import Replayed, Rollout, Transitions
 
 
 def inputs_left_unchanged(bed: Testbed) -> None:
@@ -57,6 +58,8 @@ def gradient_reaches_every_weight(bed: Testbed) -> None:
 
 def termination_and_truncation(bed: Testbed) -> None:
     plan = bed.plan()
+    if _discounts_rightly(bed):
+        return
 
     def depends_on_next_observation(terminated: bool) -> bool:
         outcomes = []
@@ -77,6 +80,24 @@ def termination_and_truncation(bed: Testbed) -> None:
         raise Skip("Nothing in this mix bootstraps.")
     if not depends_on_next_observation(terminated=False):
         raise Fault("It treats truncation as terminal: the next observation's value is ignored.")
+
+
+def _discounts_rightly(bed: Testbed) -> bool:
+    """Whether a TD error follows the discount only where the episode goes on.
+
+    The weights would mislead where a loss is linear, or where a model learns from the next step.
+    """
+    errors = []
+    for terminated, share in product((False, True), (1, 0.5)):
+        learner, batch = bed.learner(sync_every=1), bed.batch()
+        if not (isinstance(batch, Replayed) and bed.plan().provides(tags.TD_ERRORS)):
+            return False
+        batch.terminated.fill_(terminated)
+        batch.truncated.fill_(True)
+        batch.discount.mul_(share)
+        with own_streams(0):
+            errors.append([learner.forward(batch) for _ in range(2)][-1]["td_error"])
+    return not torch.equal(*errors[:2]) and torch.equal(*errors[2:])
 
 
 def _weights_after(bed: Testbed, batch: Transitions) -> Tensor:

@@ -17,6 +17,7 @@ _REPEATED = {plural: singular for singular, plural in ALIASES.items()} | {"vary"
 def command_of(name: str, given: Mapping[str, Any]) -> str:
     """As a shell's line or, where flags cannot say it, as a Python call."""
     settings = {key: value for key, value in normalise(given).items() if value is not None}
+    settings.pop("cores", None)
     text = json.dumps(settings, default=lambda _: PYTHON_OBJECT)
     if PYTHON_OBJECT in text or settings.keys() & {"variant", "variants"}:
         arguments = (f"{key}={value!r}" for key, value in json.loads(text).items())

@@ -35,7 +35,7 @@ def short_names(labels: Collection[str]) -> dict[str, str]:
     words = [label.split() for label in labels]
     shared = len([*takewhile(lambda column: len({*column}) == 1, zip(*words, strict=False))])
     shared = shared if all(len(each) > shared for each in words) else 0
-    return {label: " ".join(label.split()[shared:]) for label in labels}
+    return {label: label.split(maxsplit=shared)[-1] if shared else label for label in labels}
 
 
 def find_label(given: object, labels: Collection[str]) -> str | None:

@@ -31,11 +31,12 @@ class EmbeddedPolicy(Policy):
         self.encoder = Encoder(network, actions.size, sale_size).requires_grad_(False).eval()
         self.body = network(actions.size, sale_size, gain=0.01)
 
-    def forward(self, observation: Tensor, state: Tensor | None = None) -> Tensor:
-        """`state` is z_s, if that is at hand."""
-        state = self.encoder.forward(observation) if state is None else state
+    def forward(self, observation: Tensor) -> Tensor:
+        return self.unsquashed(observation, self.encoder.forward(observation)).tanh()
+
+    def unsquashed(self, observation: Tensor, state: Tensor) -> Tensor:
         output: Tensor = self.body(torch.cat((observation, state), -1))
-        return output.tanh()
+        return output
 
     def distribution(self, output: Tensor) -> Point:
         return Point(output)

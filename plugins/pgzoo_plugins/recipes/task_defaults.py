@@ -37,8 +37,8 @@ def for_ppo(task: TaskFacts) -> Options:
 
 
 def for_replay(task: TaskFacts) -> Options:
-    """Three rewards at a time carry news back faster. A reward part needs single steps."""
-    return {} if "reward" in task.chosen else {"n_step": 3}
+    """Three rewards at a time carry news back faster. Other parts may need single steps."""
+    return {} if {"reward", "updater"} & {*task.chosen} else {"n_step": 3}
 
 
 def for_pqn(task: TaskFacts) -> Options:

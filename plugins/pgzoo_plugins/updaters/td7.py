@@ -15,6 +15,9 @@ from pgzoo import (
 )
 from pgzoo_plugins.policies.embedded import EmbeddedPolicy
 
+# Beyond this, tanh passes too little gradient for the policy to come back by itself.
+_SATURATED, _PULL = 3.0, 0.01
+
 
 class TD7(Updater):
     """TD3 whose critics see (s, a, z_s, z_sa), where z_sa learns to predict the next z_s.
@@ -67,11 +70,15 @@ class TD7(Updater):
         results = self.critics.regression(now, target, batch.weight)
         self.critic_optimizer.minimize(results["value_loss"])
         if self.phase == 0:
-            self.policy_optimizer.minimize(-self._worth(batch.observation, state).mean())
+            raw = self.policy.unsquashed(batch.observation, state)
+            excess = (raw.abs() - _SATURATED).clamp(min=0).square().mean()
+            worth = self._worth(batch.observation, state, raw.tanh()).mean()
+            self.policy_optimizer.minimize(_PULL * excess - worth)
         return results | {"encoder_loss": encoder_loss}
 
     def value(self, observation: Tensor) -> Tensor:
-        return self._worth(observation, self.policy.encoder.forward(observation))
+        state = self.policy.encoder.forward(observation)
+        return self._worth(observation, state, self.policy(observation))
 
     def _catch_up(self) -> None:
         frozen = (*self.policy.encoder.parameters(), *self.policy.encoder.buffers(), self.limits)
@@ -83,7 +90,7 @@ class TD7(Updater):
     def _target(self, batch: Replayed) -> Tensor:
         policy, observation = self.target_policy, batch.next_observation
         state = policy.encoder.forward(observation)
-        action = policy.forward(observation, state)
+        action = policy.unsquashed(observation, state).tanh()
         noise = (self.noise * torch.randn_like(action)).clamp_(-self.noise_clip, self.noise_clip)
         pair = _pair(policy, state, (action + noise).clamp_(-1, 1))
         future = self.critics.future(self.target_critics.forward(observation, pair))
@@ -92,9 +99,9 @@ class TD7(Updater):
         self.seen.copy_(torch.stack((low, high)))
         return target
 
-    def _worth(self, observation: Tensor, state: Tensor) -> Tensor:
-        """The mean over the critics, of the policy's action."""
-        pair = _pair(self.policy, state, self.policy.forward(observation, state))
+    def _worth(self, observation: Tensor, state: Tensor, action: Tensor) -> Tensor:
+        """The mean over the critics."""
+        pair = _pair(self.policy, state, action)
         with evaluating(self.critics):
             estimates = self.critics.forward(observation, pair)
         return torch.stack([self.critics.worth([each]) for each in estimates]).mean(0)

@@ -35,7 +35,7 @@ def test_every_recipes_steps_are_one_checked_native_call(algo):
         assert [type(call) for call in record.step(spare, machine.this_machine()).calls] == [
             Segment
         ]
-    assert bool(fast.begin) == (algo in ("ppo", "trpo"))
+    assert bool(fast.begin) == (algo in ("ppo", "trpo", "pqn"))
 
 
 def test_a_second_run_builds_nothing_again():

@@ -333,7 +333,7 @@ def test_views_that_overlap_are_changed_in_order(width):
 
 def test_torch_runs_what_has_no_rule_between_native_segments(width):
     def mixed(x):
-        return (x * 2).sort().values.cumsum(0).add(1).half().float() / 3
+        return (x * 2).cummax(0).values.cumsum(0).add(1).half().float() / 3
 
     x = torch.randn(23)
     assert_as_torch(mixed, x, width=width, native=False)
