@@ -37,7 +37,8 @@ class Layer:
         except Refused as error:
             if not self.origin:
                 raise
-            raise Refused(f"In {self.origin}: {error}") from error
+            error.args = (f"In {self.origin}: {error}",)
+            raise
 
     def parts(self, registry: Registry) -> dict[str, str]:
         named = {kind: self.settings.get(keyword(kind)) for kind in KINDS}

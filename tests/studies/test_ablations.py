@@ -72,6 +72,12 @@ def test_cells_are_judged_against_a_reference(no_figures, pgzoo_cli):
         assert outcome.status == 2 and hint in outcome.stderr
 
 
+def test_an_option_in_a_file_applies_to_the_cells_that_read_it():
+    Path("study.toml").write_text('algo = ["reinforce", "a2c"]\nrollout-steps = 3')
+    cells = pgzoo.compare(config="study.toml", dry_run=True).as_dict()["cells"]
+    assert [cell["settings"].get("rollout_steps") for cell in cells] == [None, 3]
+
+
 def test_the_summary_table_marks_the_best_of_each_environment(no_figures):
     for env, advantage, score in (
         ("A", "gae", -1),

@@ -7,7 +7,7 @@ SMALL_ERROR = Option("small_error", float, 0.01,
 QUANTILE_OPTIONS = [
     Option("quantiles", int, 10, "Quantiles of the return that each critic gives.",
            at_least=2, at_most=200),
-    Option("truncate", float, 0.1, "Share of all the quantiles, from the top, that targets drop.",
+    Option("quantile_drop", float, 0.1, "Share of all quantiles, from the top, that targets drop.",
            at_least=0, below=1, search=(0, 0.25)),
     SMALL_ERROR,
 ]

@@ -44,7 +44,7 @@ def quantile(
     count: int,
     *,
     quantiles: int,
-    truncate: float,
+    quantile_drop: float,
     small_error: float,
 ) -> Critics:
-    return QuantileCritics(network, action_size, count, quantiles, truncate, small_error)
+    return QuantileCritics(network, action_size, count, quantiles, quantile_drop, small_error)
