@@ -20,8 +20,9 @@ _MONTE_CARLO = ("reinforce", "reinforce-baseline")
 _DDPG = ("ddpg", "ddpg --target-sync hard")
 TARGETS = [
     *_targets("CartPole-v1", 475, *_MONTE_CARLO, "actor-critic", *_A3C_AND_A2C),
-    *_targets("CartPole-v1", 475, "impala", "ppo", "trpo", "dqn"),
+    *_targets("CartPole-v1", 475, "impala", "ppo", "trpo", "dqn", "pqn"),
     *_targets("Pendulum-v1", -200, "spg", "a2c", "a3c", "ppo", "trpo", *_DDPG, "td3", "sac"),
+    *_targets("Pendulum-v1", -200, "tqc --steps 1e4", "crossq --steps 1e4", "td7 --steps 1e4"),
     *_targets("Acrobot-v1", -100, "a2c", "a3c", "ppo"),
     *_targets("LunarLander-v3", 200, "a3c", "ppo"),
     *_targets("MountainCarContinuous-v0", 90, "ddpg"),
@@ -44,18 +45,14 @@ REPLAY = [
     for algo, settings in _ZOO.items()
 ]
 
-# Never tune on these.
-_UNSEEN = ("InvertedDoublePendulum-v5", "Reacher-v5", "Swimmer-v5", "Pusher-v5", "BipedalWalker-v3")
-UNTUNED = [
-    Row(env, f"{algo} --preset none --steps {steps}", sb3={})
-    for algo, steps in (("ppo", 100_000), ("sac", 10_000))
-    for env in _UNSEEN
-]
+# One recipe with one setting, and the score that it aims at.
+_WALKERS = {"HalfCheetah-v5": 7000, "Hopper-v5": 2500, "Walker2d-v5": 3500, "BipedalWalker-v3": 280}
+WALKERS = [Row(env, "td7 --steps 1e5", goal) for env, goal in _WALKERS.items()]
 
 # Rows, seeds, and the episodes that score a policy.
 SUITES = {
     "targets": (TARGETS, 5, 100),
     "mujoco": (MUJOCO, 3, 10),
     "replay": (REPLAY, 3, 10),
-    "untuned": (UNTUNED, 3, 20),
+    "walkers": (WALKERS, 5, 10),
 }

@@ -55,28 +55,34 @@ def large_report(args) -> None:
     """The runs are copies of a real one, with other seeds, rates and scores."""
     rows = []
     with tempfile.TemporaryDirectory() as folder:
-        original = Path(folder, "original")
-        process.run([[*PGZOO, "run", "--algo", "a2c", "--steps", "51200", "--out", str(original)]])
+        original, every = Path(folder, "original"), ["--eval-every", "5120"]
+        process.run(
+            [[*PGZOO, "run", "--algo", "a2c", "--steps", "51200", *every, "--out", str(original)]]
+        )
         shutil.rmtree(original / "checkpoints")
         config = (original / "config.toml").read_text()
         result = json.loads((original / "result.json").read_text())
         scores = random.Random(0)
-        for cells in (10, 100):
-            runs = Path(folder, f"cells-{cells}")
+        for cells, copies in ((10, 1), (100, 1), (10, 10)):
+            runs = Path(folder, f"cells-{cells}-{copies}")
             for index in range(1000):
                 run = Path(shutil.copytree(original, runs / str(index)))
                 gamma = f"gamma = {0.9 + index % cells / 1000} #"
                 text = config.replace("seed = 0", f"seed = {index}").replace("gamma =", gamma)
                 (run / "config.toml").write_text(text)
+                for log in ("metrics.jsonl", "timing.jsonl"):
+                    lines = (run / log).read_text().splitlines(keepends=True)
+                    (run / log).write_text("".join(line * copies for line in lines))
                 score = {"eval_return": scores.gauss(300 + index % cells, 20)}
                 (run / "result.json").write_text(json.dumps(result | score))
             finished = process.run(
                 [[*PGZOO, "report", str(runs), "--out", f"{folder}/r", "--json"]]
             )
             assert len(json.loads(finished.outputs[0])["rows"]) == cells
-            rows.append([f"{cells} x {1000 // cells}", f"{finished.seconds:.1f}"])
+            sizes = [f"{cells} x {1000 // cells}", f"{1000 * len(lines) * copies:,}"]
+            rows.append([*sizes, f"{finished.seconds:.1f}", f"{finished.rss_mib:.0f}"])
     report.paragraph("### A report on 1,000 runs\n\nThe whole process, figures included.")
-    report.table(["Cells x seeds", "Seconds"], rows)
+    report.table(["Cells x seeds", "Metric rows", "Seconds", "Peak MiB"], rows)
 
 
 def verdicts(args) -> None:

@@ -1,3 +1,4 @@
+from functools import wraps
 from pathlib import Path
 
 import numpy as np
@@ -5,7 +6,9 @@ import pytest
 from gymnasium.spaces import Box
 
 import pgzoo
+from pgzoo.authoring.checks import api
 from pgzoo.discovery.registry import Registry
+from pgzoo.run_folder.manifest import config_text
 from tests.helpers import ENV_FILE
 from tests.tiny_envs import Counter, Faulty
 
@@ -17,8 +20,27 @@ def details(checked, status):
     return " ".join(finding.detail for finding in checked.findings if finding.status == status)
 
 
+PASSED = set()
+
+
+def once_for_each_mix(check):
+    """A recipe's parts are all tried in the same mix, and its whole runs are the same each time."""
+
+    @wraps(check)
+    def checked(bed):
+        key = (check, config_text(bed.plan()), frozenset(bed.mix.space_tags))
+        if key not in PASSED:
+            check(bed)
+            PASSED.add(key)
+
+    return checked
+
+
 @pytest.mark.parametrize("name", BUILT_IN)
-def test_every_built_in_part_passes(name):
+def test_every_built_in_part_passes(name, monkeypatch):
+    kind = name.partition(":")[0]
+    checks = [once_for_each_mix(c) if c in api._TRAINS else c for c in api._BY_KIND.get(kind, ())]
+    monkeypatch.setitem(api._BY_KIND, kind, checks)
     checked = pgzoo.check(name, compile=False)
     assert checked.passed and not details(checked, "warn"), checked
 
