@@ -126,6 +126,8 @@ class TaskFacts:
     """Of a discrete action, in nats. With a mask it is not known."""
     chosen: Collection[str]
     """The kinds of part that the user has named."""
+    is_warm: bool
+    """Whether the run starts from `--init` or `--demos`."""
 
 
 @dataclass(frozen=True)

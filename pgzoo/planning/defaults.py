@@ -10,6 +10,7 @@ from pgzoo.parts.spaces import Spaces
 from pgzoo.planning.config import Settings, normalise
 from pgzoo.planning.mix import Mix
 from pgzoo.planning.request import Request
+from pgzoo.planning.start import given_sources
 
 
 def best_recipe(request: Request, space_tags: Collection[str]) -> tuple[str, str]:
@@ -41,5 +42,8 @@ def recipe_defaults(
     entropy = sum(map(math.log, spaces.actions.counts)) if is_known else None
     chosen = [kind for kind in KINDS if request.get(keyword(kind), "none") != "none"]
     with blame(Refused, f"The recipe '{recipe.name}' failed to choose its defaults"):
-        changes = recipe.for_task(TaskFacts(spaces.tags, time_limit, steps, entropy, chosen))
+        is_warm = bool(given_sources(request))
+        changes = recipe.for_task(
+            TaskFacts(spaces.tags, time_limit, steps, entropy, chosen, is_warm)
+        )
     return normalise(recipe.options) | normalise(changes)

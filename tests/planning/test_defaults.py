@@ -26,7 +26,8 @@ def test_with_no_algorithm_one_is_chosen_that_fits(space, settings, algo):
 
 
 def test_a_warm_start_keeps_its_algorithm():
-    assert plan_for(None, "CartPole-v1", init=quick("a2c").run_dir).algo == "a2c"
+    plan = plan_for(None, "CartPole-v1", init=quick("a2c").run_dir)
+    assert plan.algo == "a2c" and plan.options["min_entropy"] is None
 
 
 def test_defaults_follow_the_time_limit_the_actions_and_the_budget():
@@ -39,6 +40,7 @@ def test_defaults_follow_the_time_limit_the_actions_and_the_budget():
     assert plan_for("a2c", "Acrobot-v1", min_entropy="none").options["min_entropy"] is None
     assert plan_for("pqn", steps=5000).options["epsilon_steps"] == 1000
     assert [plan_for("sac", reward=each).options["n_step"] for each in ("none", "rnd")] == [3, None]
+    assert plan_for("sac", env_args={"max_episode_steps": 30}).options["n_step"] is None
 
 
 def test_a_stored_run_gets_no_default_that_is_newer_than_it():

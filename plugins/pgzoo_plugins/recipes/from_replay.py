@@ -72,7 +72,7 @@ RECIPES = [
             "adam_beta1": 0.5,
             "critic_lr": 5e-4,
         },
-        for_task=task_defaults.for_replay,
+        for_task=task_defaults.in_three_steps,  # they steady it
         for_more_envs=more_envs.from_replay,
         reference=references.CROSSQ,
     ),

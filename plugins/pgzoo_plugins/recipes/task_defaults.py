@@ -6,7 +6,7 @@ from pgzoo import TaskFacts, tags
 
 Options = dict[str, Any]
 
-_SHORT, _LONG = 200, 1000  # time limits
+_MANY_STEPS, _SHORT, _LONG = 100, 200, 1000  # time limits
 
 
 def _is_long(task: TaskFacts) -> bool:
@@ -19,7 +19,7 @@ def for_a2c(task: TaskFacts) -> Options:
     if tags.DISCRETE_ACTIONS not in task.tags:
         scale = {"scale_by_state": False, "min_scale": 0.02, "max_scale": 1.2}
         return options | scale | {"standardize": True, "entropy": 0}
-    if task.most_entropy and tags.IMAGES not in task.tags:
+    if task.most_entropy and not (tags.IMAGES in task.tags or task.is_warm):
         floor = f"{task.most_entropy / 2:.2f}:0"
         options |= {"min_entropy": floor, "lr": 3e-3}
     return options
@@ -37,7 +37,12 @@ def for_ppo(task: TaskFacts) -> Options:
 
 
 def for_replay(task: TaskFacts) -> Options:
-    """Three rewards at a time carry news back faster. Other parts may need single steps."""
+    """Three rewards at a time carry news back faster. In a short task they mostly add noise."""
+    return in_three_steps(task) if (task.time_limit or 0) >= _MANY_STEPS else {}
+
+
+def in_three_steps(task: TaskFacts) -> Options:
+    """A reward part needs single steps, and another updater may."""
     return {} if {"reward", "updater"} & {*task.chosen} else {"n_step": 3}
 
 
