@@ -101,11 +101,10 @@ def score(
                 actor = Actor(agent, explorer, envs.count, machine_if(plan.is_native))
                 if actors is not None and plan.options["trace"]:
                     actors[envs.count] = actor, _speed_up_acting(plan, actor, records)
-            eager_rows = _EAGER_ROWS if actors is None else _EAGER_ROWS // 8
             player = _Scorer(envs, source.name, actor)
-            player.eager_rows = eager_rows
+            player.eager_rows = _EAGER_ROWS if actors is None else 1
             for rows in player.play(episodes):
-                if rows == eager_rows and plan.options["trace"]:
+                if rows == player.eager_rows and plan.options["trace"]:
                     _speed_up_stepping(player)
                     if actors is None:
                         _speed_up_acting(plan, actor, records)

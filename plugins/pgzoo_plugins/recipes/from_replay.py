@@ -57,7 +57,9 @@ RECIPES = [
         {**_SAC, "critic": "quantile", "explorer": "coloured-sample"},
         options=_SAC_OPTIONS | {"updates_per_step": 2, "policy_delay": 2},
         for_task=task_defaults.for_replay,
-        best_for={tags.BOUNDED_ACTIONS: "it did best with continuous actions in pgzoo's benchmark"},
+        best_for={
+            tags.BOUNDED_ACTIONS: "it learns continuous actions from few steps, in little time"
+        },
         for_more_envs=more_envs.from_replay,
         reference=references.TQC,
     ),
