@@ -61,6 +61,10 @@ def main():
         list(pool.map(run_page, [page for page in runnable if page not in installing]))
     for page in installing:
         run_page(page)
+    examples = ["pgzoo-awr", "pgzoo-ppg", "pgzoo-upgo"]
+    subprocess.run(
+        [sys.executable, "-m", "pip", "uninstall", "--quiet", "--yes", *examples], check=True
+    )
 
 
 if __name__ == "__main__":
