@@ -18,7 +18,7 @@ from pgzoo.inference.watching import recording, rendering
 from pgzoo.learning.agent import Agent
 from pgzoo.run_folder.migrations import with_former_scoring
 from pgzoo.run_folder.reader import SavedRun
-from pgzoo.training.evaluation import Evaluation, score
+from pgzoo.training.evaluation import Evaluation, Scorer
 from pgzoo.training.loading import load_learner, load_with_tally
 
 _EPISODES = Option("episodes", int, None, "Episodes to score.", at_least=1, at_most=1_000_000)
@@ -71,7 +71,7 @@ def evaluate(
     learner, tally = load_with_tally(saved, plan, checkpoint)
     plan = rendering(plan, "human") if render else plan
     with recording(plan, user_path(video)) if video else nullcontext(plan) as plan:
-        evaluation = score(plan, learner.agent, count, sample)
+        evaluation = Scorer(plan, learner.agent, sample).score(count)
     return replace(evaluation, no_update=tally.get("updates") == 0)
 
 

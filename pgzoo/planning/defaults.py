@@ -10,19 +10,18 @@ from pgzoo.parts.spaces import Spaces
 from pgzoo.planning.config import Settings, normalise
 from pgzoo.planning.mix import Mix
 from pgzoo.planning.request import Request
-from pgzoo.planning.start import given_sources
 
 
 def best_recipe(request: Request, space_tags: Collection[str]) -> tuple[str, str]:
     """Its name and why. It must have a use for the parts and the options that were given."""
     registry = request.registry
     named = request.file.parts(registry) | request.direct.parts(registry)
-    given = {*request.file.options(), *request.direct.options()}
+    given = request.given_options()
     claims = [
         (recipe, why)
-        for tag in reversed([*dict.fromkeys(t for r in registry.recipes() for t in r.best_for)])
         for recipe in reversed(registry.recipes())
-        if tag in space_tags and (why := recipe.best_for.get(tag))
+        for tag, why in recipe.best_for.items()
+        if tag in space_tags
     ]
     others = [(recipe, "it fits the settings that were given") for recipe in registry.recipes()]
     for recipe, why in (*claims, *others):
@@ -34,7 +33,7 @@ def best_recipe(request: Request, space_tags: Collection[str]) -> tuple[str, str
 
 
 def recipe_defaults(
-    recipe: Recipe, request: Request, spaces: Spaces, time_limit: int | None, steps: int
+    recipe: Recipe, request: Request, spaces: Spaces, limit: int | None, steps: int, is_warm: bool
 ) -> Settings:
     if recipe.for_task is None:
         return normalise(recipe.options)
@@ -42,8 +41,5 @@ def recipe_defaults(
     entropy = sum(map(math.log, spaces.actions.counts)) if is_known else None
     chosen = [kind for kind in KINDS if request.get(keyword(kind), "none") != "none"]
     with blame(Refused, f"The recipe '{recipe.name}' failed to choose its defaults"):
-        is_warm = bool(given_sources(request))
-        changes = recipe.for_task(
-            TaskFacts(spaces.tags, time_limit, steps, entropy, chosen, is_warm)
-        )
+        changes = recipe.for_task(TaskFacts(spaces.tags, limit, steps, entropy, chosen, is_warm))
     return normalise(recipe.options) | normalise(changes)

@@ -5,20 +5,20 @@ from typing import Any
 
 from pgzoo.base.errors import Misfit, Refused, UnusedOption
 from pgzoo.base.names import flag
-from pgzoo.base.options import Annealed, seconds_in
+from pgzoo.base.options import Annealed, Option, seconds_in
 from pgzoo.base.specs import PartSpec
 from pgzoo.envs.exclusivity import SHARES_ITS_STATE, why_exclusive
 from pgzoo.envs.source import EnvSource
 from pgzoo.parts.observations import picture_axes
 from pgzoo.parts.spaces import Spaces
 from pgzoo.planning.batching import batched_form, fit_count
-from pgzoo.planning.config import read_toml
+from pgzoo.planning.config import Settings
 from pgzoo.planning.defaults import best_recipe, recipe_defaults
 from pgzoo.planning.mix import CONSTANT, LR_SCHEDULE, Mix
 from pgzoo.planning.plan import Options, Plan
 from pgzoo.planning.presets import find_preset
 from pgzoo.planning.request import Layer, Request
-from pgzoo.planning.start import find_start, given_sources, inherited_settings, settle_options
+from pgzoo.planning.start import find_start, given_sources, inherit, settle_options
 from pgzoo.planning.task import find_task
 
 
@@ -33,9 +33,7 @@ def make_plan(request: Request, spaces: Spaces | None = None, begun: bool = Fals
         layer.refuse_unknown_keys(registry)
     sources = given_sources(request)
     start = None if begun else find_start(sources)
-    if request.get("algo") is None and start and start.init:
-        request.direct.settings["algo"] = read_toml(start.init / "config.toml").get("algo")
-    inherited = inherited_settings(request, start)
+    inherited = inherit(request, start.init) if start and start.init else {}
     env, eval_env, spaces, task = find_task(request, inherited, spaces)
     notes = _notes_on_pictures(spaces)
     if request.get("algo") is None:
@@ -57,12 +55,11 @@ def make_plan(request: Request, spaces: Spaces | None = None, begun: bool = Fals
 
     declared = mix.options()
     options = {name: option.default for name, option in declared.items()}
-    steps = request.get("steps", {**options, **recipe.options, **tuned.settings}["steps"])
-    with (file if "steps" not in request.direct.settings else request.direct).blamed():
-        steps = declared["steps"].parse(steps)
+    steps = _budget(request, declared["steps"], {**options, **recipe.options, **tuned.settings})
     # A stored config spells out every option that existed then. A later one keeps its part's
     # default, under which the part acts as it did.
-    own = {} if begun else recipe_defaults(recipe, request, spaces, env.time_limit, steps)
+    limit, is_warm = env.time_limit, bool(sources)
+    own = {} if begun else recipe_defaults(recipe, request, spaces, limit, steps, is_warm)
     defaults = Layer(own, f"the recipe '{recipe.name}'")
     for layer in (defaults, tuned, file, request.direct):
         layer.refuse_unknown_keys(registry)
@@ -73,7 +70,7 @@ def make_plan(request: Request, spaces: Spaces | None = None, begun: bool = Fals
                 elif layer is file or layer is request.direct:
                     raise _no_effect(name, mix)
     fit_count(request, env, options, notes)
-    given = {*file.options(), *request.direct.options()}
+    given = request.given_options()
     usual = tuned.options().get("envs") or recipe.options.get("envs") or 1
     if recipe.for_more_envs and options["envs"] > usual:
         changes = recipe.for_more_envs(Options(options), options["envs"] / usual)
@@ -111,6 +108,13 @@ def make_plan(request: Request, spaces: Spaces | None = None, begun: bool = Fals
         task | sources,
         start,
     )
+
+
+def _budget(request: Request, option: Option, defaults: Settings) -> int:
+    """It is needed before the other options, whose defaults may follow from it."""
+    with (request.direct if "steps" in request.direct.settings else request.file).blamed():
+        steps: int = option.parse(request.get("steps", defaults["steps"]))
+    return steps
 
 
 def _notes_on_pictures(spaces: Spaces) -> list[str]:

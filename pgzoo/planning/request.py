@@ -83,6 +83,9 @@ class Request:
                 return layer.settings[name]
         return default
 
+    def given_options(self) -> set[str]:
+        return {*self.file.options(), *self.direct.options()}
+
     def mix(self, space_tags: Collection[str], preset: Layer | None = None) -> Mix:
         algo = self.get("algo")
         if algo is None:

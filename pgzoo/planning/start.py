@@ -1,6 +1,7 @@
 """What `--init` and `--demos` name, and the settings that follow from them."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 from pgzoo.base.errors import Misfit, Refused, UnusedOption, blame
@@ -35,21 +36,21 @@ def find_start(sources: Settings) -> Start | None:
     return Start(init, demos) if sources else None
 
 
-def inherited_settings(request: Request, start: Start | None) -> Settings:
-    """The network, the policy and the scaling of the `init` run, so that its weights fit."""
-    if start is None or start.init is None:
-        return {}
-    stored, registry = (
-        {"robust_scaling": False} | read_toml(start.init / "config.toml"),
-        request.registry,
-    )
-    with blame(Refused, f"Cannot start from '{start.init}'"):
+def inherit(request: Request, run: Path) -> Settings:
+    """The network, the policy and the scaling of the `init` run, so that its weights fit.
+
+    A request with no algorithm gets that run's.
+    """
+    stored, registry = {"robust_scaling": False} | read_toml(run / "config.toml"), request.registry
+    if request.get("algo") is None:
+        request.direct.settings["algo"] = stored.get("algo")
+    with blame(Refused, f"Cannot start from '{run}'"):
         parts = [registry.part(kind, str(stored[kind])) for kind in ("policy", "network")]
     recipe = request.mix(()).recipe
     wanted = request.get("policy", recipe.parts.get("policy", parts[0].name))
     if registry.part("policy", wanted) is not parts[0]:
         raise Misfit(
-            f"'{start.init}' has the {parts[0]}, and this {recipe.name} run has '{wanted}'. To "
+            f"'{run}' has the {parts[0]}, and this {recipe.name} run has '{wanted}'. To "
             "imitate it instead, give it as --demos."
         )
     names = {"policy", "network", *_SCALING, *(o.name for part in parts for o in part.options)}

@@ -15,8 +15,8 @@ _IMPLIED = {"robust_scaling": False, "schedule": "linear", "target_kl": "none", 
 _IMPLIED |= {"adam_beta1": 0.9, "adam_beta2": 0.999, "weight_decay": 0.0}
 _IMPLIED |= dict.fromkeys(("max_time", "score", "demo_steps", "hold_policy"), "none")
 _IMPLIED |= {"interim_episodes": "none", "min_entropy": "none"}
-_ADDED = frozenset(_IMPLIED)
-_IMPLIED |= {"action_masks": True, "clip_rewards": False}
+_IMPLIED_BY_UPDATER = {"sac": {"policy_delay": 1}}
+_SOMETIMES_STORED = {"action_masks": True, "clip_rewards": False}
 
 
 def migrate_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
@@ -28,26 +28,25 @@ def migrate_config(settings: Settings, stored_format: int) -> Settings:
 
 
 def as_format_1(settings: Settings) -> Settings:
-    return {name: value for name, value in _of_then(settings).items() if name not in _ADDED}
+    plain = _without(settings, _IMPLIED_BY_UPDATER.get(settings.get("updater", ""), {}))
+    return {name: value for name, value in plain.items() if name not in _IMPLIED}
 
 
 def with_implied(settings: Settings) -> Settings:
-    return {"policy_delay": 1, **_IMPLIED, **settings}
-
-
-def _of_then(settings: Settings) -> Settings:
-    """SAC had no delay."""
-    is_implied = (settings.get("updater"), settings.get("policy_delay")) == ("sac", 1)
-    return {k: v for k, v in settings.items() if not (is_implied and k == "policy_delay")}
+    return _implied_for(settings) | settings
 
 
 def without_implied(settings: Settings) -> Settings:
     """So that the settings of both formats compare."""
-    return {
-        name: value
-        for name, value in _of_then(settings).items()
-        if _IMPLIED.get(name, ...) != value
-    }
+    return _without(settings, _implied_for(settings))
+
+
+def _implied_for(settings: Settings) -> Settings:
+    return _IMPLIED | _SOMETIMES_STORED | _IMPLIED_BY_UPDATER.get(settings.get("updater", ""), {})
+
+
+def _without(settings: Settings, usual: Settings) -> Settings:
+    return {name: value for name, value in settings.items() if usual.get(name, ...) != value}
 
 
 def with_former_scoring(plan: Plan) -> Plan:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from statistics import fmean, stdev
 
 from pgzoo import tags
-from pgzoo.base.info import Info, means_of
+from pgzoo.base.info import means_of
 from pgzoo.base.seeds import DerivedSeeds, Stream, derive_seed, own_streams
 from pgzoo.compiler.assumptions import Watch, may_change_at_any_step
 from pgzoo.compiler.native.machine import machine_if
@@ -21,6 +21,7 @@ from pgzoo.planning.plan import Plan
 from pgzoo.training.actor import Actor
 from pgzoo.training.compilation import Record, record_acting, record_stepping
 from pgzoo.training.env_batches import make_batch
+from pgzoo.training.episode_log import Episode
 from pgzoo.training.live_steps import recorded_acting, recorded_stepping
 from pgzoo.training.player import Player
 
@@ -28,6 +29,7 @@ from pgzoo.training.player import Player
 _PATIENCE = 10_000
 _SIDE_BY_SIDE = 4096  # copies of a tensor environment
 _EAGER_ROWS = 400  # recording takes about as long as it saves on this many
+_LONG_RUN = 30_000  # steps, beside which it takes no time
 _FEWEST_TRAINING_EPISODES = 20
 
 
@@ -67,72 +69,82 @@ class Evaluation:
         return theirs - ours > max(luck, abs(ours) / 4, abs(theirs) / 4)
 
 
-def score(
-    plan: Plan,
-    agent: Agent,
-    episodes: int,
-    sample: bool = False,
-    after_step: Callable[[], None] = lambda: None,
-    records: dict[int, Record] | None = None,
-    actors: dict[int, tuple[Actor, Watch]] | None = None,
-) -> Evaluation:
-    """Plays fewer `episodes` if they keep reaching the cap, so that an endless task is quick.
+class Scorer:
+    """Scores one agent as often as it is asked, and keeps what made that fast."""
 
-    By their count of environments, `records` of greedy acting serve every seed of a plan, and
-    `actors` every evaluation of one agent. Those are fast from their first step.
-    """
-    records = {} if records is None else records
-    plan = plan.for_scoring()
-    infos: list[Info] = []
-    seed, cap = plan.options["seed"], plan.options["episode_cap"]
-    explorer, source = sampled if sample else greedy, plan.env
+    def __init__(
+        self,
+        plan: Plan,
+        agent: Agent,
+        sample: bool = False,
+        after_step: Callable[[], None] = lambda: None,
+        records: dict[int, Record] | None = None,
+    ) -> None:
+        """`records` of acting, by their count of environments, serve every seed of a plan."""
+        self._plan, self._agent, self._after_step = plan.for_scoring(), agent, after_step
+        self._explorer = sampled if sample else greedy
+        self._records = {} if records is None else records
+        self._fast_actors: dict[int, tuple[Actor, Watch]] = {}
 
-    def play(count: int, cap: int, most_cut: int) -> tuple[list[float], int]:
-        seeds = DerivedSeeds(source.fixed_count or count * source.agents, seed, Stream.EVALUATION)
-        returns: list[float] = []
-        cut, infos[:] = 0, []
+    def score(self, episodes: int, is_interim: bool = False) -> Evaluation:
+        """Plays fewer `episodes` if they keep reaching the cap, so an endless task is quick."""
+        source, options = self._plan.env, self._plan.options
+        # Native code rounds otherwise, so this may follow only from what a run stores.
+        eager_rows = 1 if is_interim or options["steps"] >= _LONG_RUN else _EAGER_ROWS
+        games = _SIDE_BY_SIDE if source.form == Form.TENSOR else options["envs"] // source.agents
+        count, patience = max(1, min(episodes, games)), episodes * _PATIENCE
+        most_cut = math.ceil(patience / (cap := options["episode_cap"]))
+        played, cut = [], 1
+        if count > most_cut:
+            # So many environments are played side by side only while their episodes are short.
+            played, cut = self._play(episodes, count, patience // count, 1, eager_rows)
+        if cut:
+            played, cut = self._play(episodes, min(count, most_cut), cap, most_cut, eager_rows)
+        note = f"{cut} of {len(played)} scored episodes were cut at {cap:,} steps (--episode-cap)."
+        if len(played) < episodes:
+            note += f" The other {episodes - len(played)} were left out, to save time."
+        info = means_of([each.info for each in played], source.tracked)
+        return Evaluation([e.total_reward for e in played], note if cut else "", cut, info=info)
+
+    def _play(
+        self, episodes: int, games: int, cap: int, most_cut: int, eager_rows: int
+    ) -> tuple[list[Episode], int]:
+        """The episodes, and how many of them were cut."""
+        plan, source, seed = self._plan, self._plan.env, self._plan.options["seed"]
+        seeds = DerivedSeeds(source.fixed_count or games * source.agents, seed, Stream.EVALUATION)
+        cut = seen = 0
         with (
             own_streams(derive_seed(seed, Stream.EVALUATION)),
             closing(make_batch(plan, seeds, cap, scoring=True)) as envs,
-            evaluating(agent),
+            evaluating(self._agent),
         ):
-            actor, watch = (actors or {}).get(envs.count, (None, None))
-            if actor is None or (watch and watch.change()):
-                actor = Actor(agent, explorer, envs.count, machine_if(plan.is_native))
-                if actors is not None and plan.options["trace"]:
-                    actors[envs.count] = actor, _speed_up_acting(plan, actor, records)
-            player = _Scorer(envs, source.name, actor)
-            player.eager_rows = _EAGER_ROWS if actors is None else 1
+            is_fast = eager_rows == 1 and plan.options["trace"]
+            actor = self._fast_actor(envs.count) if is_fast else self._new_actor(envs.count)
+            player = _EagerAtFirst(envs, source.name, actor)
+            player.eager_rows = eager_rows
             for rows in player.play(episodes):
-                if rows == player.eager_rows and plan.options["trace"]:
+                if rows == eager_rows and plan.options["trace"]:
                     _speed_up_stepping(player)
-                    if actors is None:
-                        _speed_up_acting(plan, actor, records)
-                after_step()
-                for episode in player.finished[len(returns) :]:
-                    returns.append(episode.total_reward)
-                    infos.append(episode.info)
-                    cut += episode.length == cap
+                    if not is_fast:
+                        _speed_up_acting(plan, actor, self._records)
+                self._after_step()
+                cut += sum(episode.length == cap for episode in player.finished[seen:])
+                seen = len(player.finished)
                 if cut >= most_cut:
                     break
-        return returns, cut
+        return player.finished[:seen], cut
 
-    games = _SIDE_BY_SIDE if source.form == Form.TENSOR else plan.options["envs"] // source.agents
-    count, patience = max(1, min(episodes, games)), episodes * _PATIENCE
-    most_cut = math.ceil(patience / cap)
-    if count > most_cut:
-        # So many environments are played side by side only while their episodes are short.
-        returns, cut = play(count, patience // count, 1)
-        if not cut:
-            return Evaluation(returns, info=means_of(infos, source.tracked))
-    returns, cut = play(min(count, most_cut), cap, most_cut)
-    note = f"{cut} of {len(returns)} scored episodes were cut at {cap:,} steps (--episode-cap)."
-    if len(returns) < episodes:
-        note += f" The other {episodes - len(returns)} were left out, to save time."
-    return Evaluation(returns, note if cut else "", cut, info=means_of(infos, source.tracked))
+    def _new_actor(self, count: int) -> Actor:
+        return Actor(self._agent, self._explorer, count, machine_if(self._plan.is_native))
+
+    def _fast_actor(self, count: int) -> Actor:
+        if count not in self._fast_actors or self._fast_actors[count][1].change():
+            actor = self._new_actor(count)
+            self._fast_actors[count] = actor, _speed_up_acting(self._plan, actor, self._records)
+        return self._fast_actors[count][0]
 
 
-class _Scorer(Player):
+class _EagerAtFirst(Player):
     eager_rows: int
 
     def _most_rows(self, played: int) -> float:

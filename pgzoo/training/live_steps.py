@@ -87,13 +87,12 @@ class LiveSteps:
 
     def are_recorded(self) -> bool:
         """Whether updates still are, after whatever Python has just run."""
-        if self._watch_each_step:
-            self._drop_records(self._watch_each_step.change())
+        self._watch_step()
         return bool(self._updates)
 
     def begin(self, rollout: Rollout) -> Results:
         """`learner.begin`, or the same but faster."""
-        self.are_recorded()
+        self._watch_step()
         if self._begin and self._begin.take(rollout.arrays):
             self._begin.run()
             return self._begin.outputs
@@ -121,6 +120,11 @@ class LiveSteps:
             self._choose_acting()
             self.notices.append(_changed("The environment runs as Python", changed))
 
+    def _watch_step(self) -> None:
+        """After any Python that may have changed what the records rest on."""
+        if self._watch_each_step:
+            self._drop_records(self._watch_each_step.change())
+
     def _follow(self, record: Record, envs: TensorBatch) -> None:
         places = record.assumptions.places(envs.root)
         if changed := record.assumptions.broken_in(places):
@@ -138,7 +142,7 @@ class LiveSteps:
             self._actor.act = self._act_watchfully if is_watched else self._act
 
     def _act_watchfully(self) -> None:
-        self.are_recorded()
+        self._watch_step()
         self._act() if self._recorded else self._actor.act_eagerly()
 
     def _drop_records(self, changed: str | None) -> None:

@@ -33,7 +33,7 @@ from pgzoo.run_folder.events import (
 from pgzoo.run_folder.writer import RunWriter
 from pgzoo.training import advice
 from pgzoo.training.compilation import FastSteps
-from pgzoo.training.evaluation import Evaluation, score
+from pgzoo.training.evaluation import Evaluation, Scorer
 from pgzoo.training.job import Job
 from pgzoo.training.runner import Runner
 from pgzoo.training.tally import Tally
@@ -63,7 +63,6 @@ class Session:
         self._window = 20 if plan.provides(tags.REPLAY) else 100
         self._next_save, self._is_out_of_time = math.inf, False
         self._last: tuple[int, Evaluation] | None = None  # the latest in full, with its step
-        self._actors: dict[int, Any] = {}  # of the evaluations before the last
         self._told: set[str] = set()
         self._signals = DeferredSignals()
         self._listener_error: Exception | None = None
@@ -135,6 +134,8 @@ class Session:
         # The trainers' state may hold a replay buffer, which should not stay in memory twice.
         inexact = self.runner.start(self.job, saved.pop("trainers", None))
         self.plan, self.options = self.job.plan, self.job.plan.options
+        check, records = self._signals.check_patience, self.job.fast.scoring
+        self._scorer = Scorer(self.plan, self.learner.agent, after_step=check, records=records)
         if saved.get("device", self.options["device"]) != self.options["device"]:
             inexact.append(f"it began on {saved['device']}, which draws other random numbers")
         saves_it = any(name.endswith("_extra_state") for name in saved.get("learner", ()))
@@ -208,21 +209,13 @@ class Session:
         self.writer.log(row | added, self.tally.seconds)
 
     def _evaluate(self, in_full: bool) -> Evaluation | None:
-        full, check = self.options["eval_episodes"], self._signals.check_patience
-        if not full:
+        if not (full := self.options["eval_episodes"]):
             return None
         if self._last and self._last[0] == self.tally.steps:
             return self._last[1]
         episodes = full if in_full else self.options["interim_episodes"] or full
         try:
-            evaluation = score(
-                self.plan,
-                self.learner.agent,
-                episodes,
-                after_step=check,
-                records=self.job.fast.scoring,
-                actors=None if in_full else self._actors,
-            )
+            evaluation = self._scorer.score(episodes, is_interim=not in_full)
         except OutOfPatience:
             return None
         if evaluation.note:

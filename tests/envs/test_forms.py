@@ -12,7 +12,7 @@ from pettingzoo.utils import parallel_to_aec
 
 import pgzoo
 from pgzoo import Refused, RunFailed
-from pgzoo.training.evaluation import score
+from pgzoo.training.evaluation import Scorer
 from tests.batched_envs import FORMS, OnTorch, Stamped, Team, vector
 from tests.helpers import notices_in, plan_for, quick, trainer_for
 from tests.tiny_envs import Counter, Doors, Faulty
@@ -103,7 +103,7 @@ def test_the_return_of_a_game_is_the_mean_over_its_agents():
 def test_endless_episodes_are_cut_at_the_cap(form):
     trainer = trainer_for("reinforce", GAPPED[form](partial(Counter, 0)), envs=3, episode_cap=7)
     assert trainer.collector.episodes(6).step.flatten().tolist() == [*range(7)] * 6
-    evaluation = score(trainer.plan, trainer.learner.agent, 5)
+    evaluation = Scorer(trainer.plan, trainer.learner.agent).score(5)
     assert (evaluation.returns, evaluation.cut_episodes) == ([7] * 5, 5)
 
 

@@ -12,7 +12,7 @@ from pgzoo import Spaces, Started
 from pgzoo.learning.encoder import ObservationEncoder
 from pgzoo.learning.learner import Learner
 from pgzoo.learning.robust_encoder import RobustEncoder
-from pgzoo.training.evaluation import score
+from pgzoo.training.evaluation import Scorer
 from tests.helpers import quick, trainer_for
 from tests.tiny_envs import Boiler, Spaced
 
@@ -53,7 +53,7 @@ def test_scaling_is_saved_and_evaluation_leaves_it_alone():
     result = quick("a2c", env, callbacks=events.append)
     started = next(event for event in events if isinstance(event, Started))
     before = started.agent.act([1000.5, 999.5])
-    score(started.plan, started.agent, 3)
+    Scorer(started.plan, started.agent).score(3)
     assert started.agent.act([1000.5, 999.5]) == before != started.agent.act([999.5, 1000.5])
     code = "import pgzoo, sys; print(pgzoo.load(sys.argv[1]).act([1000.5, 999.5]).item())"
     assert float(subprocess.check_output([sys.executable, "-c", code, result.run_dir])) == before

@@ -1,4 +1,5 @@
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 from gymnasium.spaces import Box, Discrete, Tuple
@@ -23,6 +24,13 @@ from tests.tiny_envs import Spaced
 def test_with_no_algorithm_one_is_chosen_that_fits(space, settings, algo):
     plan = plan_for(None, partial(Spaced, None, space), **settings)
     assert plan.algo == algo and f"Training {algo}, because" in plan.notes[0]
+
+
+def test_a_later_plugins_offer_wins_over_a_narrower_one():
+    parts = {"feed": "segments", "advantage": "gae", "baseline": "value", "updater": "pg"}
+    recipe = pgzoo.Recipe("mine", "", parts, best_for={pgzoo.tags.CONTINUOUS_ACTIONS: "I say so"})
+    plugin = SimpleNamespace(pgzoo_recipes=pgzoo.hookimpl(lambda: [recipe]))
+    assert plan_for(None, "Pendulum-v1", plugins=[plugin]).algo == "mine"
 
 
 def test_a_warm_start_keeps_its_algorithm():

@@ -4,6 +4,7 @@ import signal
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import psutil
 import pytest
@@ -13,7 +14,7 @@ from pgzoo.authoring.checks.tasks import Recall
 from pgzoo.run_folder.events import Progress, Result
 from pgzoo.studies.execution.local import LocalWorkers
 from pgzoo.studies.execution.tasks import Task
-from tests.helpers import ENV_FILE, plan_for, wait_until
+from tests.helpers import ENV_FILE, plan_for, quick, wait_until
 from tests.tiny_envs import Faulty
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -142,13 +143,19 @@ def test_runs_never_take_more_cores_than_there_are():
     assert finished == 5
 
 
-def test_the_last_runs_go_longest_first():
+def test_the_last_runs_go_longest_first(monkeypatch):
+    done, sent = quick(), []
     short, long = (Task.of(plan_for("a2c", steps=n, hidden=8), Path()) for n in (1, 3000))
-    with closing(LocalWorkers(1)) as workers:
-        for index, task in enumerate([short, long] * 3):
-            workers.submit(replace(task, folder=Path(str(index)).absolute()))
-        order = [news.steps for _, news in workers.news() if isinstance(news, Result)]
-    assert order == [1, 3000, 3000, 3000, 1, 1]
+
+    def answer(indices, carry_on):
+        return [(0, replace(done, train_seconds=1 if sent[-1] is short else 9))]
+
+    pool = Mock(send=lambda index, task: sent.append(task), messages=answer)
+    monkeypatch.setattr("pgzoo.studies.execution.local.WorkerPool", lambda *_, **__: pool)
+    workers = LocalWorkers(1)
+    for task in [short, long] * 3:
+        workers.submit(task)
+    assert [task for task, _ in workers.news()] == [short, long, long, long, short, short]
 
 
 def test_a_run_can_be_asked_to_stop():

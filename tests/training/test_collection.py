@@ -3,7 +3,7 @@ from itertools import cycle
 
 import pytest
 
-from pgzoo.training.evaluation import score
+from pgzoo.training.evaluation import Scorer
 from tests.helpers import quick, trainer_for
 from tests.tiny_envs import Counter
 
@@ -34,7 +34,7 @@ def uneven():
 @pytest.mark.parametrize("episodes", [2, 6])
 def test_evaluation_does_not_favour_short_episodes(episodes):
     trainer = trainer_for("a2c", uneven(), envs=2)
-    assert score(trainer.plan, trainer.learner.agent, episodes).eval_return == 5.5
+    assert Scorer(trainer.plan, trainer.learner.agent).score(episodes).eval_return == 5.5
 
 
 def test_episodes_of_uneven_length_are_packed_whole():

@@ -22,7 +22,6 @@ from pgzoo.studies.grid.identity import comparable, fingerprint
 from pgzoo.studies.grid.labels import printable, slug
 
 FORMAT = 2
-INDEX = STUDY_INDEX
 MAX_RUNS = 20_000
 _MOST_COMMANDS = 20
 # A run settles these for itself when they are left open, and writes down what it chose.
@@ -51,8 +50,8 @@ class StudyFolder:
         self.skipped: list[Skipped] = []
         self.commands: list[str] = []
         """Those that added its cells."""
-        if (self.path / INDEX).is_file():
-            with blame(Refused, f"'{self.path / INDEX}' is damaged"):
+        if (self.path / STUDY_INDEX).is_file():
+            with blame(Refused, f"'{self.path / STUDY_INDEX}' is damaged"):
                 self._read()
 
     def grid_of(self, design: Design) -> Grid | None:
@@ -86,7 +85,7 @@ class StudyFolder:
 
     def require_usable(self) -> None:
         path = self.path
-        if (path / INDEX).is_file() or not path.exists():
+        if (path / STUDY_INDEX).is_file() or not path.exists():
             return
         if path.is_file() or any(not each.name.startswith(".") for each in path.iterdir()):
             raise Refused(f"'{path}' already exists, and is not a study. Choose another --out.")
@@ -99,7 +98,7 @@ class StudyFolder:
         self.require_usable()
         create(self.path)
         with locked(self.path, "study"):
-            if (self.path / INDEX).is_file():
+            if (self.path / STUDY_INDEX).is_file():
                 self._read()  # another process may have written it since
             else:
                 self._write()
@@ -127,10 +126,10 @@ class StudyFolder:
             "skipped": [asdict(skipped) for skipped in self.skipped],
             "commands": self.commands,
         }
-        replace_text(self.path / INDEX, json.dumps(index, indent=2) + "\n")
+        replace_text(self.path / STUDY_INDEX, json.dumps(index, indent=2) + "\n")
 
     def _read(self) -> None:
-        index = json.loads((self.path / INDEX).read_bytes())
+        index = json.loads((self.path / STUDY_INDEX).read_bytes())
         require_format(self.path, index["format"], FORMAT)
         self.entries = [
             Entry(

@@ -12,8 +12,8 @@ import jinja2
 from pgzoo.base.errors import Refused
 from pgzoo.base.info import PREFIX
 from pgzoo.base.names import dashed, user_path
+from pgzoo.run_folder.summary import STUDY_INDEX
 from pgzoo.studies.grid.design import names_in
-from pgzoo.studies.grid.folder import INDEX
 from pgzoo.studies.grid.labels import differences
 from pgzoo.studies.report import figures
 from pgzoo.studies.report.columns import (
@@ -53,7 +53,7 @@ def report(
     if not folders:
         raise Refused("Name the runs or studies to report on.")
     first = user_path(folders[0])
-    study = first if len(folders) == 1 and (first / INDEX).is_file() else None
+    study = first if len(folders) == 1 and (first / STUDY_INDEX).is_file() else None
     path = (study or Path()) / REPORT if out is None else user_path(out)
     require_output_folder(path)
     findings = Findings(Records.find(folders, names_in(metric)), solved_at, score, reference)

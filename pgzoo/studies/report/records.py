@@ -19,10 +19,9 @@ from pgzoo.planning.config import CODE_SETTINGS, PYTHON_OBJECT, Settings, read_t
 from pgzoo.run_folder.manifest import read_manifest
 from pgzoo.run_folder.provenance import ENVIRONMENT, Loaded
 from pgzoo.run_folder.series import Series, read_series
-from pgzoo.run_folder.summary import runs_and_studies
+from pgzoo.run_folder.summary import STUDY_INDEX, runs_and_studies
 from pgzoo.studies.grid.cells import Skipped
 from pgzoo.studies.grid.folder import (
-    INDEX,
     MAX_RUNS,
     Entry,
     StudyFolder,
@@ -88,8 +87,8 @@ class Records:
         found = [folder for path in paths for folder in _search(user_path(path))]
         if len(found) > MAX_RUNS:
             raise Refused(f"There are {len(found):,} runs here, and the limit is {MAX_RUNS:,}.")
-        for folder in sorted(found, key=lambda folder: not (folder / INDEX).is_file()):
-            if (folder / INDEX).is_file():
+        for folder in sorted(found, key=lambda folder: not (folder / STUDY_INDEX).is_file()):
+            if (folder / STUDY_INDEX).is_file():
                 study = StudyFolder(folder)
                 records.add_study(study, study.entries)
             else:

@@ -15,13 +15,18 @@ def _is_long(task: TaskFacts) -> bool:
 
 def for_a2c(task: TaskFacts) -> Options:
     """It takes one noisy step on each batch, and so commits too early unless it is held back."""
-    options: Options = {"rollout_steps": 32} if _is_long(task) else {}
-    if tags.DISCRETE_ACTIONS not in task.tags:
-        scale = {"scale_by_state": False, "min_scale": 0.02, "max_scale": 1.2}
-        return options | scale | {"standardize": True, "entropy": 0}
-    if task.most_entropy and not (tags.IMAGES in task.tags or task.is_warm):
-        floor = f"{task.most_entropy / 2:.2f}:0"
-        options |= {"min_entropy": floor, "lr": 3e-3}
+    is_discrete, has_images = (tag in task.tags for tag in (tags.DISCRETE_ACTIONS, tags.IMAGES))
+    options: Options = {}
+    if not is_discrete:
+        options = {"scale_by_state": False, "min_scale": 0.02, "max_scale": 1.2}
+        options |= {"standardize": True, "entropy": 0}
+    elif task.most_entropy and not (has_images or task.is_warm):
+        options = {"min_entropy": f"{task.most_entropy / 2:.2f}:0", "lr": 3e-3}
+    if _is_long(task):
+        options["rollout_steps"] = 32
+    if _is_long(task) and not has_images:  # or long segments would leave it too few updates
+        options |= {"envs": 2, "gamma": 0.995, "activation": "relu", "critic_lr": 2e-3}
+        options["lr"] = 1e-3 if is_discrete else 7e-4
     return options
 
 

@@ -21,14 +21,15 @@ def make(name: str) -> gymnasium.Env:
 
 
 def score(algo: str, env: str, steps: int, seed: int, episodes: int, settings: dict) -> dict:
-    if algo not in ("ppo", "a2c"):
-        settings.setdefault("policy_kwargs", {})["optimizer_kwargs"] = {"fused": True}
     scored = Monitor(make(env))
     if noise := settings.pop("noise", None):
         shape = scored.action_space.shape
         settings["action_noise"] = NormalActionNoise(np.zeros(shape), np.full(shape, noise))
     began = time.process_time()
     model = getattr(stable_baselines3, algo.upper())("MlpPolicy", make(env), seed=seed, **settings)
+    for module in model.policy.modules():
+        for group in getattr(getattr(module, "optimizer", None), "param_groups", []):
+            group["fused" if "fused" in group else "foreach"] = True
     model.learn(steps)
     seconds = time.process_time() - began
     scored.reset(seed=10_000 + seed)
@@ -37,7 +38,7 @@ def score(algo: str, env: str, steps: int, seed: int, episodes: int, settings: d
 
 
 if __name__ == "__main__":
-    # These save time and leave the algorithms as they are, as does the fused Adam.
+    # These save time and leave the algorithms as they are, as do the fused optimizers.
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     torch.distributions.Distribution.set_default_validate_args(False)
