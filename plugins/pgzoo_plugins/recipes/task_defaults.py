@@ -13,18 +13,30 @@ def _is_long(task: TaskFacts) -> bool:
     return (task.time_limit or 0) >= _LONG
 
 
+def _entropy_floor(task: TaskFacts) -> Options:
+    """One noisy step on each batch commits a policy too early, unless it is held back."""
+    if task.most_entropy and not (tags.IMAGES in task.tags or task.is_warm):
+        return {"min_entropy": f"{task.most_entropy / 2:.2f}:0"}
+    return {}
+
+
+def for_actor_critic(task: TaskFacts) -> Options:
+    if tags.DISCRETE_ACTIONS in task.tags:
+        return _entropy_floor(task) | {"activation": "tanh"}
+    return {"gamma": 0.98, "scale_by_state": False, "min_scale": 0.2}
+
+
 def for_a2c(task: TaskFacts) -> Options:
-    """It takes one noisy step on each batch, and so commits too early unless it is held back."""
-    is_discrete, has_images = (tag in task.tags for tag in (tags.DISCRETE_ACTIONS, tags.IMAGES))
-    options: Options = {}
+    is_discrete = tags.DISCRETE_ACTIONS in task.tags
+    if options := _entropy_floor(task):
+        options["lr"] = 3e-3
     if not is_discrete:
-        options = {"scale_by_state": False, "min_scale": 0.02, "max_scale": 1.2}
+        options |= {"scale_by_state": False, "min_scale": 0.02, "max_scale": 1.2}
         options |= {"standardize": True, "entropy": 0}
-    elif task.most_entropy and not (has_images or task.is_warm):
-        options = {"min_entropy": f"{task.most_entropy / 2:.2f}:0", "lr": 3e-3}
     if _is_long(task):
         options["rollout_steps"] = 32
-    if _is_long(task) and not has_images:  # or long segments would leave it too few updates
+    if _is_long(task) and tags.IMAGES not in task.tags:
+        # With long segments, more environments would leave it too few updates.
         options |= {"envs": 2, "gamma": 0.995, "activation": "relu", "critic_lr": 2e-3}
         options["lr"] = 1e-3 if is_discrete else 7e-4
     return options
