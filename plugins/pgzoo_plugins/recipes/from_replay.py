@@ -56,7 +56,7 @@ RECIPES = [
         "SAC with critics that learn truncated quantiles",
         {**_SAC, "critic": "quantile", "explorer": "coloured-sample"},
         options=_SAC_OPTIONS | {"updates_per_step": 2, "policy_delay": 2},
-        for_task=task_defaults.for_replay,
+        for_task=task_defaults.for_tqc,
         best_for={
             tags.BOUNDED_ACTIONS: "it learns continuous actions from few steps, in little time"
         },

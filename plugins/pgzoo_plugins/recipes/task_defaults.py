@@ -58,6 +58,12 @@ def for_replay(task: TaskFacts) -> Options:
     return in_three_steps(task) if (task.time_limit or 0) >= _MANY_STEPS else {}
 
 
+def for_tqc(task: TaskFacts) -> Options:
+    """A cold policy stays wide for its first thousand steps or so, in which its noise roams."""
+    gamma = min(max(1 - 5 / (task.time_limit or _LONG), 0.95), 0.99)
+    return for_replay(task) | {"gamma": round(gamma, 3)} | ({} if task.is_warm else {"alpha": 1})
+
+
 def in_three_steps(task: TaskFacts) -> Options:
     """A reward part needs single steps, and another updater may."""
     return {} if {"reward", "updater"} & {*task.chosen} else {"n_step": 3}
