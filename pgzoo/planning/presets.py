@@ -46,6 +46,8 @@ def presets(registry: Registry, algo: str) -> Iterator[Preset]:
 
 def find_preset(registry: Registry, name: object, algo: str, env: str) -> Preset | None:
     """The preset to apply. One for this very environment wins, and then the latest plugin's."""
+    if name == "none":
+        return None
     known = list(presets(registry, algo))
     names = dict.fromkeys(["auto", "none", *(preset.name for preset in known)])
     name = match(name, names, f"{algo} preset")

@@ -36,6 +36,8 @@ def score_on_recall(algo, continuous=False, **settings):
     if algo in FROM_REPLAY:
         budget = {"steps": 1000, "warmup_steps": 200, "batch_size": 32, "lr": 5e-3}
         budget |= {} if algo == "dqn" else {"critic_lr": 0.01, "updates_per_step": 1}
+    elif algo == "actor-critic":
+        budget["lr"] = 4e-3  # it updates after every step
     elif algo in ("a2c", "a3c", "impala"):
         budget["rollout_steps"] = 4
     elif algo in ("ppo", "trpo"):
@@ -43,7 +45,8 @@ def score_on_recall(algo, continuous=False, **settings):
         budget |= {"episodes": 64} if "feed" in settings else {"rollout_steps": 8}
         budget |= {"lr": 0.02} if algo == "ppo" else {"max_kl": 0.2, "critic_lr": 0.02}
     env = partial(Recall, continuous or algo in CONTINUOUS_ONLY)
-    return train(algo, env, hidden=16, eval_episodes=30, **budget, **settings).eval_return
+    budget |= {"hidden": 16, "eval_episodes": 30, "log_every": 500}
+    return train(algo, env, **budget, **settings).eval_return
 
 
 @pytest.mark.parametrize(

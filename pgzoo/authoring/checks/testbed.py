@@ -27,7 +27,7 @@ from pgzoo.training.api import train_plan
 # Batch dimensions are primes that no other dimension has, so a broadcast shows in a shape.
 _SMALL = {"envs": 7, "rollout_steps": 5, "batch_size": 13, "hidden": (16,), "warmup_steps": 70}
 _SHORT = {"steps": 700, "updates_per_step": 0.1, "epochs": 2, "n_step": None, "eval_episodes": 0}
-_PLAIN = {"compile": "off", "threads": 1}
+_PLAIN = {"compile": "off", "threads": 1, "log_every": 250}
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from pgzoo import TaskFacts, tags
 Options = dict[str, Any]
 
 _MANY_STEPS, _SHORT, _LONG = 100, 200, 1000  # time limits
+_TIME_TO_ROAM = 8000  # steps of a run
 
 
 def _is_long(task: TaskFacts) -> bool:
@@ -61,7 +62,8 @@ def for_replay(task: TaskFacts) -> Options:
 def for_tqc(task: TaskFacts) -> Options:
     """A cold policy stays wide for its first thousand steps or so, in which its noise roams."""
     gamma = min(max(1 - 5 / (task.time_limit or _LONG), 0.95), 0.99)
-    return for_replay(task) | {"gamma": round(gamma, 3)} | ({} if task.is_warm else {"alpha": 1})
+    can_roam = task.steps >= _TIME_TO_ROAM and not task.is_warm
+    return for_replay(task) | {"gamma": round(gamma, 3)} | ({"alpha": 1} if can_roam else {})
 
 
 def in_three_steps(task: TaskFacts) -> Options:
