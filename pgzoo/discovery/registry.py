@@ -63,16 +63,21 @@ class Registry:
             self.plugins.append(plugin)
         for source in plugins:
             self._add(source)
-        known = [part.factory for part in self.parts()]
+        known = [entry.factory for entry in self.entries() if isinstance(entry, PartSpec)]
         if own := [e for e in registered_in_script() if getattr(e, "factory", None) not in known]:
             self.plugins.append(self._accept(Plugin(SCRIPT, SCRIPT), own))
+        self._parts: dict[str | None, list[PartSpec]] = {}
+        for entry in self.entries():
+            if isinstance(entry, PartSpec):
+                for kind in (None, entry.kind):
+                    self._parts.setdefault(kind, []).append(entry)
 
     def entries(self, kind: str | None = None) -> Iterator[PartSpec | Recipe]:
         for plugin in self.plugins:
             yield from (entry for entry in plugin.entries if kind in (None, entry.kind))
 
     def parts(self, kind: str | None = None) -> list[PartSpec]:
-        return [entry for entry in self.entries(kind) if isinstance(entry, PartSpec)]
+        return [*self._parts.get(kind, ())]
 
     def recipes(self) -> list[Recipe]:
         return [entry for entry in self.entries() if isinstance(entry, Recipe)]

@@ -21,7 +21,6 @@ _CODECS = {".gif": ("gif", "rgb8"), ".mp4": ("libx264", "yuv420p")}
 _DEFAULT_FPS = 30
 # A GIF counts delays in hundredths of a second, and browsers slow down any below two.
 _MOST_GIF_FPS = 50
-_DRAWN_WITH_PYGAME = ("gymnasium.envs.classic_control", "gymnasium.envs.toy_text")
 
 
 def rendering(plan: Plan, mode: str, *wrappers: Any) -> Plan:
@@ -31,8 +30,6 @@ def rendering(plan: Plan, mode: str, *wrappers: Any) -> Plan:
     close_quietly(env := plan.env.make())
     if mode not in env.metadata.get("render_modes", []):
         raise Refused(f"'{plan.env.name}' cannot render: its render_modes do not include '{mode}'.")
-    if type(env.unwrapped).__module__.startswith(_DRAWN_WITH_PYGAME):
-        require_extra("video", "Drawing this environment", "pygame")
     source = replace(
         plan.env,
         args={**plan.env.args, "render_mode": mode},

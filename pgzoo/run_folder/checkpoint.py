@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import IO, Any, BinaryIO
 
 import numpy as np
-import torch
 
 _DIGEST_BYTES = 64
 _LARGEST_READ = 2**26  # bytes
@@ -26,6 +25,8 @@ class Damaged(Exception):
 
 
 def write(file: BinaryIO, state: Mapping[str, Any]) -> None:
+    import torch  # listing and showing runs should not wait for it
+
     with zipfile.ZipFile(file, "w") as archive:
 
         def store(value: object) -> object:
@@ -49,6 +50,8 @@ def write(file: BinaryIO, state: Mapping[str, Any]) -> None:
 
 def read(path: Path, keys: Collection[str] | None = None) -> dict[str, Any]:
     """The saved state, or only these top-level keys of it."""
+    import torch
+
     with path.open("rb") as file:
         if path.stat().st_size < _DIGEST_BYTES or _digest(file) != file.read():
             raise Damaged

@@ -17,6 +17,8 @@ from pgzoo.planning.plan import Plan
 from pgzoo.planning.planner import make_plan
 from pgzoo.planning.request import Request
 from pgzoo.run_folder.events import Listener, Result
+from pgzoo.run_folder.reader import SavedRun
+from pgzoo.run_folder.writer import RunWriter, locked, make_folder, require_unused
 
 if TYPE_CHECKING:
     from pgzoo.training.session import Session
@@ -52,12 +54,10 @@ def train_request(
 def train_plan(
     plan: Plan, out: str | Path | None, callbacks: Callbacks, progress: bool | None
 ) -> Result:
+    folder = None if out is None else user_path(out)
+    if folder is not None:
+        require_unused(folder)
     with _session(plan, callbacks, progress) as (session, stack):
-        from pgzoo.run_folder.writer import RunWriter, locked, make_folder, require_unused
-
-        folder = None if out is None else user_path(out)
-        if folder is not None:
-            require_unused(folder)
 
         def create(plan: Plan) -> RunWriter:
             path = make_folder(plan, folder)
@@ -102,8 +102,6 @@ def _resume(
     callbacks: Callbacks,
     progress: bool | None,
 ) -> Result:
-    from pgzoo.run_folder.reader import SavedRun
-    from pgzoo.run_folder.writer import locked
     from pgzoo.training.resuming import reopening
 
     saved = SavedRun(run, "resume")

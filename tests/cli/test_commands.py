@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from pgzoo.base.specs import ALL_KINDS
-from tests.helpers import ENV_FILE, RECIPES
+from tests.helpers import ENV_FILE, RECIPES, quick
 
 FAULTY = ["--algo", "a2c", "--env", f"{ENV_FILE}:Faulty", "--steps", "400", "--env-arg"]
 
@@ -136,10 +136,19 @@ def test_no_name_is_broken_at_80_columns(pgzoo_cli, monkeypatch):
     "arguments", [["list"], ["show", "a3c"], ["run", "--algo", "a3c", "--help"]]
 )
 def test_looking_around_imports_neither_torch_nor_gymnasium(arguments):
+    assert not imported_by(*arguments) & {"torch", "gymnasium", "numpy"}
+
+
+def test_looking_at_a_run_does_not_import_torch():
+    assert "torch" not in imported_by("show", quick().run_dir)
+
+
+def imported_by(*arguments):
     command = [sys.executable, "-X", "importtime", "-m", "pgzoo", *arguments]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "click" in imported and not imported & {"torch", "gymnasium", "numpy"}
+    assert "click" in imported
+    return imported
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import pgzoo
+from pgzoo.studies.grid.labels import reading_order
 from pgzoo.studies.report.effects import effects_in
 from pgzoo.studies.report.leaderboard import Row
 from tests.studies.fakes import fake_cell
@@ -115,3 +116,8 @@ def test_a_grid_is_evaluated_at_equal_steps_and_says_how_to_repeat_it(pgzoo_cli)
         *shlex.split(setting.commands[0])[1:], "--out", "study", "--dry-run", "--json"
     )
     assert (len(again.json["cells"]), again.json["runs_left"]) == (8, 0)
+
+
+def test_labels_are_in_the_order_of_their_numbers():
+    ordered = ["2 gae", "10 td", "a2c g=-9", "a2c g=-1", "a2c lr=3e-4", "a2c lr=0.001", "ppo"]
+    assert sorted(reversed(ordered), key=reading_order) == ordered

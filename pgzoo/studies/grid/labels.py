@@ -38,6 +38,12 @@ def short_names(labels: Collection[str]) -> dict[str, str]:
     return {label: label.split(maxsplit=shared)[-1] if shared else label for label in labels}
 
 
+def reading_order(label: str) -> list[str | float]:
+    """A key for sorting that puts `lr=3e-4` before `lr=1e-3`."""
+    pieces = re.split(r"((?:(?<==)-)?\d+\.?\d*(?:e-?\d+)?)", label)
+    return [float(piece) if index % 2 else piece for index, piece in enumerate(pieces)]
+
+
 def find_label(given: object, labels: Collection[str]) -> str | None:
     """The label that `given` spells, whole or in the words that single it out."""
 

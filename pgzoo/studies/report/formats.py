@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 
+from pgzoo.studies.grid.labels import reading_order
 from pgzoo.studies.report.columns import Sheet, figure
 from pgzoo.studies.report.leaderboard import Ranking, Row
 
@@ -60,7 +61,7 @@ def summary_latex(rankings: Sequence[Ranking], quantity: str) -> str:
         cells = [{row.label: _summary(row, each) for row in each.scored} for each in block]
         rows = [
             [_latex_text(name), *(each.get(label, "--") for each in cells)]
-            for label, name in sorted(names.items())
+            for label, name in sorted(names.items(), key=lambda each: reading_order(each[0]))
         ]
         blocks.append((["", *(_latex_text(each.env) for each in block)], rows))
     seeds = sorted({len(row.scores) for ranking in rankings for row in ranking.scored}) or [0]

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from pgzoo.base.canvas import COLOURS, in_steps, panels, short
 from pgzoo.studies import statistics
+from pgzoo.studies.grid.labels import reading_order
 from pgzoo.studies.report.curves import Curves
 
 MOST_CELLS = 12
@@ -30,7 +31,7 @@ def styles_of(names: Sequence[str]) -> dict[str, Style]:
     """A name has one look in every panel and figure. Dashes tell lines apart in grey print too."""
     return {
         name: {"color": COLOURS[index % len(COLOURS)], "linestyle": _DASHES[index % len(_DASHES)]}
-        for index, name in enumerate(sorted({*names}))
+        for index, name in enumerate(sorted(dict.fromkeys(names), key=reading_order))
     }
 
 
@@ -57,7 +58,7 @@ def curve_figure(shown: Sequence[Panel], styles: Mapping[str, Style]) -> Figure:
 def add_legend(figure: Figure) -> None:
     """Below the panels, where it hides nothing. It names each line that has a `gid`."""
     lines = {line.get_gid(): line for axes in figure.axes for line in axes.lines if line.get_gid()}
-    names = sorted(map(str, lines))
+    names = sorted(map(str, lines), key=reading_order)
     if not names:
         return
     width, height = figure.get_size_inches()
@@ -77,8 +78,10 @@ def add_legend(figure: Figure) -> None:
 
 def _small_multiples(shown: Sequence[Panel]) -> Figure:
     """Each cell in a panel of its own, over the others in grey."""
-    pairs = [(panel, name) for panel in shown for name in sorted(panel.curves)]
+    pairs = [(panel, name) for panel in shown for name in sorted(panel.curves, key=reading_order)]
     figure, axes_list = panels(len(pairs), 1.9, across=3 if len(pairs) == 9 else 4)
+    if len(shown) == 1:
+        figure.suptitle(short(shown[0].title))
     first: dict[str, Any] = {}
     for axes, (panel, name) in zip(axes_list, pairs, strict=True):
         for steps, values in panel.curves.values():
