@@ -91,6 +91,9 @@ def show_run(run: Path, as_json: bool) -> None:
             print_next_steps(run, summary["steps"])
             return
     _print_curve(run)
+    if summary["failure"]:
+        say(printable(f"It failed: {summary['failure']}"), "red")
+        return
     say(f"Unfinished. Unless it is still running: {SavedRun(run, 'resume').command()}", "yellow")
 
 
@@ -125,7 +128,8 @@ def list_runs(folders: Sequence[str], as_json: bool) -> None:
     )
     for index, column in enumerate(listed.columns):
         column.no_wrap = index not in (0, 2)
-    console().print(listed if rows else "There is no run here. pgzoo run --algo ppo makes one.")
+    if rows or not studies:
+        console().print(listed if rows else "There is no run here. pgzoo run --algo ppo makes one.")
     if len(summaries) > _MOST_LISTED:
         say(f"There are {len(summaries) - _MOST_LISTED:,} older ones; --json has all.", "dim")
     for study in (study for study in studies[:_MOST_LISTED] if study not in tops):

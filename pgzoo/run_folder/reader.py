@@ -11,7 +11,7 @@ from pgzoo.base.errors import Refused, blame
 from pgzoo.base.names import dashed, match, user_path
 from pgzoo.base.shell import quoted
 from pgzoo.parts.spaces import Spaces
-from pgzoo.planning.config import PYTHON_OBJECT, normalise
+from pgzoo.planning.config import NAME_IN_FILE, PYTHON_OBJECT, normalise
 from pgzoo.planning.plan import Plan
 from pgzoo.planning.planner import make_plan
 from pgzoo.planning.request import Layer, Request
@@ -125,7 +125,7 @@ class SavedRun:
             word
             for name, values in named.items()
             for value in values
-            for word in (f"--{name}", str(value).replace(PYTHON_OBJECT, "FILE.py:NAME"))
+            for word in (f"--{name}", _as_now(str(value)))
         ]
 
     def _require_plugins(self, request: Request) -> None:
@@ -161,6 +161,13 @@ class SavedRun:
         if found["mask"] != stored["mask"]:
             then, now = (s.masks.name if s.masks else "none" for s in (self._spaces, spaces))
             raise Refused(f"The environment's action mask is {now}, but the run's was {then}.")
+
+
+def _as_now(name: str) -> str:
+    """A project may have moved since the run, and taken its files along."""
+    path, bare = (re.sub(f"{NAME_IN_FILE}$", "", each) for each in (name, without_folders(name)))
+    has_moved = not os.path.isfile(path) and os.path.isfile(bare)  # noqa: PTH113
+    return without_folders(name) if has_moved else name.replace(PYTHON_OBJECT, "FILE.py:NAME")
 
 
 def _is_code(value: object) -> bool:

@@ -27,13 +27,26 @@ def runs_and_studies(top: Path) -> Iterator[Path]:
             children.clear()
 
 
+def failure_path(run: Path) -> Path:
+    """Where a study says why. It is beside the run, which can fail before it has a folder."""
+    return run.parent / f"{run.name}.failed.txt"
+
+
+def failure_of(run: Path) -> str:
+    try:
+        return failure_path(run).read_text("utf-8", "replace").strip() or "Unknown."
+    except OSError:
+        return ""
+
+
 def summary_of(run: Path) -> dict[str, Any]:
-    """Its `status` is "finished" or "unfinished"."""
+    """Its `status` is "finished", "unfinished" or, in a study, "failed"."""
     with blame(Refused, f"'{run}' is damaged"):
         config, manifest = read_toml(run / "config.toml"), read_manifest(run)
         ended = (run / "result.json").exists()
         result = json.loads((run / "result.json").read_bytes()) if ended else {}
         curve = Series() if ended else training_curve(run)
+        failure = "" if ended else failure_of(run)
         latest = {
             "steps": int(max(curve.steps, default=0)),
             "train_return": next(reversed(curve.values), None),
@@ -46,7 +59,8 @@ def summary_of(run: Path) -> dict[str, Any]:
             **latest,
             **result,
             "run_dir": run,
-            "status": "finished" if ended else "unfinished",
+            "status": "finished" if ended else "failed" if failure else "unfinished",
+            "failure": failure,
             "written": datetime.fromtimestamp((run / "run.json").stat().st_mtime).isoformat(
                 " ", "seconds"
             ),

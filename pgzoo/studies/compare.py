@@ -17,6 +17,7 @@ from pgzoo.display.text import Printable, table
 from pgzoo.planning.request import Layer
 from pgzoo.run_folder.events import Notice, Progress, Result
 from pgzoo.run_folder.files import replace_text
+from pgzoo.run_folder.summary import failure_path
 from pgzoo.studies.execution.backend import Backend
 from pgzoo.studies.execution.progress import Meter, metering
 from pgzoo.studies.execution.tasks import STALL_TIMEOUT, Failed, Task
@@ -30,7 +31,6 @@ from pgzoo.studies.grid.folder import (
     config_in_cell,
     create,
     default_path,
-    failure_path,
 )
 from pgzoo.studies.grid.labels import differences, find_label, printable
 
@@ -196,9 +196,10 @@ class Comparison(Printable):
         records.add_study(self.study, entries)
         records.commands = [self._command]
         score = self.grid.cells[0].plan.options["score"] or "none"
+        records.notes += records.missing_metrics()  # no reason to lose the report
         findings = Findings(records, score=score, reference=self._reference)
-        findings.notes += records.missing_metrics()  # no reason to lose the report
         findings.folder = self.study.path
+        self.study.remember(self._reference, records.metrics)
         if earlier := len(self.study.entries) - len(entries):
             findings.notes.append(
                 f"The study has {earlier} more cells, with other settings or code. They are kept "

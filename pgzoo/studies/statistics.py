@@ -5,6 +5,7 @@ those of Agarwal et al. (2021), "Deep RL at the Edge of the Statistical Precipic
 environment weighs the same, however many of its seeds finished.
 """
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -136,6 +137,20 @@ def chance_of_spread(methods: Sequence[Strata]) -> float:
     return float((spread >= spread[0] * (1 - 1e-9)).mean())
 
 
+def are_three_each(*methods: Strata) -> bool:
+    """A permutation test can never reach 5% on three seeds against three, so they go without.
+
+    Those split by luck 1 time in 32 at most, and Welch's interval finds whether they are split.
+    """
+    return {len(scores) for strata in methods for scores in strata} == {FEWEST_SEEDS}
+
+
+def seeds_needed(tables: int) -> int:
+    """The fewest with which two methods on one environment can differ, in a report of this size."""
+    enough = (n for n in itertools.count(1) if 2 / math.comb(2 * n, n) <= ALPHA / tables)
+    return next(enough) if tables > 1 else FEWEST_SEEDS
+
+
 @dataclass(frozen=True)
 class Contrast:
     """A method against the first."""
@@ -206,10 +221,8 @@ class _Subsets:
             chances = self._chances_with_one_more(chosen)
             chosen = [*chosen, int(chances.argmax())]
             likeliest = max(likeliest, (chances.max(), chosen))
-        # A permutation test can never reach 5% on three seeds against three. Those split by luck 1
-        # time in 32 at most, and Welch's interval has found that they are split.
-        three_each = {len(s) for i in (0, other) for s in self._methods[i]} == {FEWEST_SEEDS}
-        pair = (three_each and self._alpha == ALPHA) or self._differ([0, other])
+        is_exempt = self._alpha == ALPHA and are_three_each(self._methods[0], self._methods[other])
+        pair = is_exempt or self._differ([0, other])
         return pair and (likeliest[0] < _SURELY or self._differ(likeliest[1]))
 
     def _differ(self, chosen: list[int]) -> bool:

@@ -94,7 +94,7 @@ class Scorer:
         games = _SIDE_BY_SIDE if source.form == Form.TENSOR else options["envs"] // source.agents
         count, patience = max(1, min(episodes, games)), episodes * _PATIENCE
         most_cut = math.ceil(patience / (cap := options["episode_cap"]))
-        played, cut = [], 1
+        played, cut = list[Episode](), 1
         if count > most_cut:
             # So many environments are played side by side only while their episodes are short.
             played, cut = self._play(episodes, count, patience // count, 1, eager_rows)

@@ -1,5 +1,6 @@
 """Held-out evaluation, wrappers with arguments, and keys that are hidden."""
 
+import shutil
 import time
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from gymnasium.spaces import Box, Dict, Discrete, Text
 import pgzoo
 from pgzoo import Refused
 from pgzoo.base.options import seconds_in
+from pgzoo.run_folder.reader import SavedRun
 from tests.helpers import ENV_FILE, notices_in, plan_for, quick, trainer_for
 from tests.tiny_envs import Counter, Spaced
 
@@ -145,3 +147,10 @@ def test_max_time_ends_a_slow_rollout_and_a_resume_goes_on():
     assert 0 < result.steps < 10**4 and result.stopped_early and result.eval_return == 3
     assert "--max-time has passed" in notices_in(events)[0]
     assert pgzoo.resume(result, env=Slow).steps > result.steps
+
+
+def test_a_moved_run_is_told_of_the_file_that_moved_with_it(monkeypatch):
+    Path("old").mkdir()
+    quick(env=f"{shutil.copy(ENV_FILE, 'old')}:Counter", out="old/run", eval_episodes=0)
+    monkeypatch.chdir(Path("old").rename("new"))
+    assert SavedRun("run", "eval").command() == "pgzoo eval run --env tiny_envs.py:Counter"

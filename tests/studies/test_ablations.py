@@ -1,3 +1,4 @@
+import json
 import shlex
 from itertools import product
 from pathlib import Path
@@ -6,10 +7,12 @@ import numpy as np
 import pytest
 
 import pgzoo
-from pgzoo.studies.grid.labels import reading_order
+from pgzoo.studies.grid.labels import reading_order, short_names
 from pgzoo.studies.report.effects import effects_in
 from pgzoo.studies.report.leaderboard import Row
-from tests.studies.fakes import fake_cell
+from pgzoo.studies.statistics import contrasts, seeds_needed
+from tests.helpers import metric_rows
+from tests.studies.fakes import fake_cell, fake_run
 
 NOISE = np.array([-2, -1, -1, 0, 0, 0, 1, 1, 2])
 
@@ -106,7 +109,8 @@ def test_a_grid_is_evaluated_at_equal_steps_and_says_how_to_repeat_it(pgzoo_cli)
     assert {effect.factor for effect in findings.rankings[0].effects} == {"algo", "hidden", "lr"}
     drawn = {path.stem for path in Path("study/report").glob("*.pdf")}
     assert drawn >= {"curves", "training", "effects", "heat-map", "metric-entropy"}
-    assert "no run has logged 'nothing'" in findings.notes[-1]
+    assert "no run has logged 'nothing'" in findings.notes[0]
+    assert len({*findings.notes}) == len(findings.notes)
     assert "<img" in findings._repr_mimebundle_()["text/html"]
 
     setting = findings.setting
@@ -121,3 +125,79 @@ def test_a_grid_is_evaluated_at_equal_steps_and_says_how_to_repeat_it(pgzoo_cli)
 def test_labels_are_in_the_order_of_their_numbers():
     ordered = ["2 gae", "10 td", "a2c g=-9", "a2c g=-1", "a2c lr=3e-4", "a2c lr=0.001", "ppo"]
     assert sorted(ordered[3:] + ordered[:3], key=reading_order) == ordered
+
+
+def test_a_late_evaluation_is_not_dated_back(no_figures):
+    run = fake_run("runs/a", 0, 9, curve=[0] * 6, evaluations=[1, 2, 3, 4, 5, 9])
+    rows = [json.loads(line) for line in metric_rows(run)]
+    kept = [rows[2] | {"steps": 320}, rows[5]]
+    (run / "metrics.jsonl").write_text("".join(json.dumps(row) + "\n" for row in kept))
+    findings = pgzoo.report("runs", solved_at=3)
+    curve = findings.as_dict()["curves"]["CartPole-v1"]["a2c"]
+    assert curve == {"steps": [300, 400, 500, 600], "iqm": [3, 3, 3, 9]}
+    assert findings.rows[0].steps_to_solve == 320
+    assert findings.setting.commands[-1] == "pgzoo report runs --solved-at 3"
+
+
+def test_a_later_report_keeps_the_view_and_names_what_else_changed(no_figures):
+    small = {"steps": 40, "eval_episodes": 1, "seeds": 1, "cores": 1, "trace": False, "out": "s"}
+    pgzoo.compare("a2c", vary="lr=0.1,0.2", **small)
+    pgzoo.compare("a2c", vary="lr=0.3,0.4", gamma=0.5, reference="lr=0.3", metric="kl", **small)
+    findings = pgzoo.report("s")
+    assert sorted(row.name for row in findings.rows)[1:3] == [
+        "lr=0.2 gamma=0.99",
+        "lr=0.3 gamma=0.5",
+    ]
+    assert (findings.reference, findings.metrics) == ("a2c lr=0.3 gamma=0.5", ["kl"])
+    assert not findings.rankings[0].effects
+
+
+def test_a_users_own_words_stay_in_a_label():
+    labels = ["without entropy", "without scaling"]
+    assert [*short_names(labels, ["a2c"]).values()] == labels
+    assert [*short_names(["a2c lr=1 td", "a2c lr=1 gae"], ["a2c"]).values()] == ["td", "gae"]
+
+
+@pytest.mark.parametrize("tables", [1, 3, 7])
+def test_the_seeds_that_a_report_asks_for_are_the_fewest_that_give_a_verdict(tables):
+    def differ(seeds):
+        pair = [[np.arange(seeds) + 1000.0], [np.arange(seeds) + 0.0]]
+        return contrasts([pair] * tables)[0][0].differs
+
+    assert differ(seeds_needed(tables)) and not differ(seeds_needed(tables) - 1)
+
+
+def test_three_seeds_that_give_a_verdict_give_a_clear_effect():
+    rows = [
+        Row(f"ppo lr={lr}", "env", 3, 0, [lr, lr + 1, lr + 2], settings={"algo": "ppo", "lr": lr})
+        for lr in (1, 100)
+    ]
+    assert effects_in(rows, None)[0].levels[0].is_clear
+
+
+@pytest.mark.parametrize("vary", ["env-arg=g=5,g=10", {"env-args": {"g": [5, 10]}}])
+def test_a_varied_argument_joins_a_fixed_one(vary):
+    study = pgzoo.compare(
+        "a2c", "Pendulum-v1", env_arg="max_episode_steps=9", vary=vary, dry_run=True
+    )
+    assert [cell["env"] for cell in study.as_dict()["cells"]] == [
+        f"Pendulum-v1 max_episode_steps=9 g={g}" for g in (5, 10)
+    ]
+
+
+def test_a_key_below_a_table_is_told_where_it_belongs():
+    Path("study.toml").write_text('algo = "a2c"\n[vary]\nlr = [1, 2]\nseeds = 3')
+    with pytest.raises(pgzoo.Refused, match="move it above"):
+        pgzoo.compare(config="study.toml")
+
+
+def test_a_failed_seed_is_listed_as_such_and_stays_out_of_a_plot(pgzoo_cli):
+    fake_run("runs/seed-0", 0, 9, curve=[1, 9])
+    (fake_run("runs/seed-1", 1, 0, curve=[1, 1]) / "result.json").unlink()
+    Path("runs/seed-1.failed.txt").write_text("It melted.")
+    assert pgzoo.plot("runs").panels[0].curves["a2c"].values.tolist() == [[1, 9]]
+    assert {run["status"] for run in pgzoo_cli("list", "runs", "--json").json} == {
+        "finished",
+        "failed",
+    }
+    assert "It melted." in pgzoo_cli("show", "runs/seed-1").stderr

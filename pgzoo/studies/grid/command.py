@@ -14,16 +14,16 @@ from pgzoo.studies.grid.labels import printable
 _REPEATED = {plural: singular for singular, plural in ALIASES.items()} | {"vary": "vary"}
 
 
-def command_of(name: str, given: Mapping[str, Any]) -> str:
+def command_of(name: str, given: Mapping[str, Any], *folders: str) -> str:
     """As a shell's line or, where flags cannot say it, as a Python call."""
     settings = {key: value for key, value in normalise(given).items() if value is not None}
     settings.pop("cores", None)
     text = json.dumps(settings, default=lambda _: PYTHON_OBJECT)
     if PYTHON_OBJECT in text or settings.keys() & {"variant", "variants"}:
         arguments = (f"{key}={value!r}" for key, value in json.loads(text).items())
-        return printable(f"pgzoo.{name}({', '.join(arguments)})")
+        return printable(f"pgzoo.{name}({', '.join([*map(repr, folders), *arguments])})")
     words = [word for key, value in settings.items() for word in _words(key, value)]
-    return printable(quoted("pgzoo", name, *words))
+    return printable(quoted("pgzoo", name, *folders, *words))
 
 
 def _words(key: str, value: Any) -> Iterator[str]:

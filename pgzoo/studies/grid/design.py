@@ -14,6 +14,7 @@ from pgzoo.base.errors import Refused
 from pgzoo.base.names import flag, keyword, match, user_path
 from pgzoo.base.options import Option
 from pgzoo.base.specs import KINDS
+from pgzoo.envs.arguments import split_arguments
 from pgzoo.planning.config import Settings, beside, normalise
 from pgzoo.planning.request import Layer, Request
 
@@ -27,6 +28,7 @@ _NEVER_VARIED = {
     "plugins": "Load them all with --plugin, and list their parts.",
     "config": "Use a [[variant]] table for each.",
 }
+_ARGUMENTS = {"env_args", "eval_env_args"}  # a cell's own join the shared ones
 _SOLVED_AT = Option("solved_at", float, 0, "The return that solves an environment.")
 
 
@@ -47,7 +49,7 @@ class Design:
         self.own = {name: direct.pop(name, stored.pop(name, None)) for name in own}
         with file.blamed():
             axes, variants = _take_axes(stored), _take_variants(stored)
-        self.axes = {name: values for name, values in axes.items() if name not in direct}
+        self.axes = {name: each for name, each in axes.items() if name not in direct}
         self.axes |= _take_axes(direct)
         folder = Path(config or "").parent
         self.variants = _take_variants(direct) or [beside(folder, v) for v in variants] or [{}]
@@ -77,7 +79,10 @@ class Design:
 
     def request_for(self, settings: Settings, without: Sequence[str] = ()) -> Request:
         """The shared request under these settings. Plugins are not loaded again."""
-        shared = self.request
+        shared, settings = self.request, dict(settings)
+        for name in _ARGUMENTS & settings.keys() & shared.direct.settings.keys():
+            fixed, own = map(split_arguments, (shared.direct.settings[name], settings[name]))
+            settings[name] = fixed | own
         direct, stored = (
             {key: value for key, value in layer.items() if key not in without}
             for layer in (shared.direct.settings | settings, shared.file.settings)
@@ -87,6 +92,11 @@ class Design:
     def _check(self) -> None:
         in_variants = {name for variant in self.variants for name in variant}
         for name in (*self.axes, *in_variants):
+            if name in self.own:
+                raise Refused(
+                    f"{flag(name)} is one setting for the whole study. In a file, move it above "
+                    "[vary] and [[variant]]."
+                )
             if name in _NEVER_VARIED:
                 raise Refused(f"'{name}' cannot differ between cells. {_NEVER_VARIED[name]}")
             if name in self.axes and name in in_variants:
@@ -149,9 +159,13 @@ def _take_axes(settings: Settings) -> dict[str, list[Any]]:
                 axes[name] = values
     for key, values in _vary_items(settings.pop("vary", {})):
         (name,) = normalise({key: None})
-        if name in axes or name in settings:
+        if name in axes or (name in settings and name not in _ARGUMENTS):
             raise Refused(f"{flag(key)} is set twice, once by --vary. Keep one.")
-        axes[name] = as_list(values)
+        if name in _ARGUMENTS and isinstance(values, Mapping):
+            choices = product(*map(as_list, values.values()))
+            axes[name] = as_list(dict(zip(values, each, strict=True)) for each in choices)
+        else:
+            axes[name] = as_list(values)
     for name, values in axes.items():
         if not values:
             raise Refused(f"The grid is empty: {flag(name)} has no values.")

@@ -41,6 +41,8 @@ class Entry:
     seeds: list[int]
     format: int = FORMAT
     """In format 1, `code` covers only the code that was given, and runs did not record theirs."""
+    grid: str = ""
+    """Shared by the cells of the latest grid that held it."""
 
 
 class StudyFolder:
@@ -50,6 +52,9 @@ class StudyFolder:
         self.skipped: list[Skipped] = []
         self.commands: list[str] = []
         """Those that added its cells."""
+        self.reference: str | None = None
+        self.metrics: list[str] = []
+        """With `reference`, what the latest command asked its report to show."""
         if (self.path / STUDY_INDEX).is_file():
             with blame(Refused, f"'{self.path / STUDY_INDEX}' is damaged"):
                 self._read()
@@ -109,7 +114,10 @@ class StudyFolder:
     ) -> list[Entry]:
         """Record the cells before any trains, so that a run which never starts is missed."""
         added = [self.entry_for(cell, seeds) for cell in grid.cells]
-        added = [replace(e, solved_at=solved_at.get(e.env, e.solved_at)) for e in added]
+        digest = fingerprint(sorted(entry.folder for entry in added))
+        added = [
+            replace(e, solved_at=solved_at.get(e.env, e.solved_at), grid=digest) for e in added
+        ]
         entries = {entry.folder: entry for entry in self.entries}
         for entry in added:
             earlier = entries[entry.folder].seeds if entry.folder in entries else []
@@ -119,12 +127,18 @@ class StudyFolder:
         self._write()
         return added
 
+    def remember(self, reference: str | None, metrics: Sequence[str]) -> None:
+        self.reference, self.metrics = reference, [*metrics]
+        self._write()
+
     def _write(self) -> None:
         index = {
             "format": FORMAT,
             "cells": [asdict(entry) for entry in self.entries],
             "skipped": [asdict(skipped) for skipped in self.skipped],
             "commands": self.commands,
+            "reference": self.reference,
+            "metrics": self.metrics,
         }
         replace_text(self.path / STUDY_INDEX, json.dumps(index, indent=2) + "\n")
 
@@ -141,12 +155,15 @@ class StudyFolder:
                 None if cell["solved_at"] is None else float(cell["solved_at"]),
                 [int(seed) for seed in cell["seeds"]],
                 int(cell.get("format", 1)),
+                str(cell.get("grid", "")),
             )
             for cell in index["cells"]
         ]
         if not all(re.fullmatch(r"[\w-]+", entry.folder) for entry in self.entries):
             raise ValueError("a cell's folder must be a plain name")
         self.commands = [*map(printable, index.get("commands", []))]
+        self.reference = index.get("reference") and printable(index["reference"])
+        self.metrics = [*map(str, index.get("metrics", []))]
         self.skipped = [
             Skipped(*(printable(each[key]) for key in ("label", "env", "reason")))
             for each in index["skipped"]
@@ -174,11 +191,6 @@ def config_in_cell(run: Path, entry: Entry) -> Settings | None:
         ):
             return None
     return config
-
-
-def failure_path(run: Path) -> Path:
-    """Beside the run, because a run can fail before it has a folder."""
-    return run.with_name(f"{run.name}.failed.txt")
 
 
 def default_path(*words: str) -> Path:

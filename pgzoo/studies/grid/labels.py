@@ -30,10 +30,17 @@ def describe(name: str, value: object) -> str:
     return text if dashed(name) in KINDS and text != "none" else f"{dashed(name)}={text}"
 
 
-def short_names(labels: Collection[str]) -> dict[str, str]:
-    """Each label less the words that all begin with, such as their one algorithm."""
+def short_names(labels: Collection[str], parts: Collection[str] = ()) -> dict[str, str]:
+    """Each label less the settings that all begin with. A user's own words stay.
+
+    `parts` are the names of algorithms and parts, which stand alone in a label.
+    """
+
+    def is_shared(column: Sequence[str]) -> bool:
+        return len({*column}) == 1 and ("=" in column[0] or column[0] in parts)
+
     words = [label.split() for label in labels]
-    shared = len([*takewhile(lambda column: len({*column}) == 1, zip(*words, strict=False))])
+    shared = len([*takewhile(is_shared, zip(*words, strict=False))])
     shared = shared if all(len(each) > shared for each in words) else 0
     return {label: label.split(maxsplit=shared)[-1] if shared else label for label in labels}
 

@@ -13,7 +13,9 @@ from pgzoo.base.errors import Refused
 from pgzoo.base.info import PREFIX
 from pgzoo.base.names import dashed, user_path
 from pgzoo.run_folder.summary import STUDY_INDEX
+from pgzoo.studies.grid.command import command_of
 from pgzoo.studies.grid.design import names_in
+from pgzoo.studies.grid.folder import StudyFolder
 from pgzoo.studies.grid.labels import differences
 from pgzoo.studies.report import figures
 from pgzoo.studies.report.columns import (
@@ -56,7 +58,17 @@ def report(
     study = first if len(folders) == 1 and (first / STUDY_INDEX).is_file() else None
     path = (study or Path()) / REPORT if out is None else user_path(out)
     require_output_folder(path)
+    given = {"solved_at": solved_at, "score": score, "reference": reference}
+    given["metric"] = ",".join(names_in(metric)) or None
+    if study:
+        kept = StudyFolder(study)
+        cells = [(entry.label, entry.env) for entry in kept.entries]
+        is_plain = len({*cells}) == len(cells) and kept.reference in dict(cells)
+        reference = reference or (kept.reference if is_plain else None)
+        metric = metric or kept.metrics
     findings = Findings(Records.find(folders, names_in(metric)), solved_at, score, reference)
+    if any(value is not None for value in given.values()):
+        findings.setting.commands.append(command_of("report", given, *map(str, folders)))
     if not findings.rows:
         raise Refused(" ".join(["There is no run to report on.", *findings.notes[:3]]))
     findings.folder = study

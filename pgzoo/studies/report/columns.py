@@ -103,7 +103,7 @@ def title_of(ranking: Ranking) -> str:
     solved_at = _shared([row.solved_at for row in rows])
     budget = f", {steps:,} steps" if isinstance(steps, int) else ""
     level = f", solved at {figure(solved_at)}" if isinstance(solved_at, float) else ""
-    return ranking.env + budget + (f", by {ranking.score}" if ranking.score else level)
+    return ranking.env + budget + (f", by {ranking.score}" if ranking.score else "") + level
 
 
 def _shared(values: Sequence[object]) -> object:

@@ -28,13 +28,16 @@ def is_evaluated(pool: Pool) -> bool:
 def evaluation_curves(pool: Pool, score: str | None) -> Curves | None:
     """At multiples of `--eval-every`, so at the same steps for every recipe.
 
-    A run is scored after the update that is under way at such a step. Its last point is its score.
+    A run is scored after the update that is under way at such a step. If that ends beyond the next
+    one, the point keeps the run's last score, or is left out. The last point is the final score.
     """
     runs = [r for r in pool.runs if r.finished and merit(score, r.eval_return, r.info) is not None]
     if not runs:
         return None
     marks = _marks(pool, runs)
-    return Curves(marks, np.array([_evaluations(run, marks, score) for run in runs]))
+    values = np.array([_at(marks, _evaluations(run, score)) for run in runs])
+    known = ~np.isnan(values).any(0)
+    return Curves(marks[known], values[:, known])
 
 
 def logged_curves(runs: Sequence[Run], key: str) -> Curves | None:
@@ -50,16 +53,14 @@ def logged_curves(runs: Sequence[Run], key: str) -> Curves | None:
 
 def moments_of_solving(pool: Pool, level: float) -> list[tuple[float, float]]:
     """Steps and seconds at the first evaluation that reached the level, if the last one did too."""
-    runs = [run for run in pool.runs if run.finished and run.eval_return is not None]
-    marks, moments = _marks(pool, runs), []
-    for run in runs:
-        reached = _evaluations(run, marks, None) >= level
-        seconds = _at(marks, run.series.get(SECONDS), run.seconds)
-        first = reached.argmax()
-        moments.append(
-            (min(marks[first], run.steps), seconds[first]) if reached[-1] else (math.inf,) * 2
-        )
-    return [(float(steps), float(seconds)) for steps, seconds in moments]
+    moments = []
+    for run in (run for run in pool.runs if run.finished and run.eval_return is not None):
+        scored, clock = _evaluations(run, None), run.series.get(SECONDS, Series())
+        steps = scored.steps[np.argmax(np.array(scored.values) >= level)]
+        seconds = np.interp(steps, [*clock.steps, run.steps], [*clock.values, run.seconds])
+        is_solved = scored.values[-1] >= level
+        moments.append((float(steps), float(seconds)) if is_solved else (math.inf, math.inf))
+    return moments
 
 
 def _marks(pool: Pool, runs: Sequence[Run]) -> Scores:
@@ -68,16 +69,19 @@ def _marks(pool: Pool, runs: Sequence[Run]) -> Scores:
     return np.append(np.arange(first, last, every, dtype=float), last)
 
 
-def _evaluations(run: Run, marks: Scores, score: str | None) -> Scores:
+def _evaluations(run: Run, score: str | None) -> Series:
+    """With the final score last."""
     key = f"eval_{PREFIX}{score.removeprefix('-')}" if score else EVALUATION
     sign = -1 if score and score.startswith("-") else 1
-    return sign * _at(
-        marks, run.series.get(key), sign * (merit(score, run.eval_return, run.info) or 0)
-    )
+    logged = run.series.get(key, Series())
+    final = merit(score, run.eval_return, run.info) or 0
+    return Series([*logged.steps, run.steps], [*(sign * each for each in logged.values), final])
 
 
-def _at(marks: Scores, series: Series | None, final: float) -> Scores:
-    series = series or Series()
-    values = np.append(series.values, final)[np.searchsorted(series.steps, marks)]
-    values[-1] = final
+def _at(marks: Scores, scored: Series) -> Scores:
+    """The first score before the following mark, or else the latest earlier one, or NaN."""
+    index = np.searchsorted(scored.steps, marks)
+    is_timely = np.append(scored.steps, math.inf)[index] < np.append(marks[1:], math.inf)
+    values = np.append(scored.values, math.nan)[index - ~is_timely]
+    values[-1] = scored.values[-1]
     return values

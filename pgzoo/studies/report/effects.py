@@ -80,11 +80,15 @@ def effects_in(rows: Sequence[Row], reference: Row | None) -> list[Effect]:
                 level.difference = means[value] - means[base]
                 level.difference_low, level.difference_high = interval or (None, None)
                 if interval and interval[0] * interval[1] > 0:
-                    chance = statistics.chance_of_spread([strata, table[base]])
-                    level.is_clear = chance <= statistics.ALPHA
+                    level.is_clear = _differ(strata, table[base])
         spread = max(means.values()) - min(means.values())
         effects.append(Effect(name, base, levels, spread, _are_numbers(table)))
     return sorted(effects, key=lambda effect: -effect.spread)
+
+
+def _differ(*pair: statistics.Strata) -> bool:
+    is_exempt = len(pair[0]) == 1 and statistics.are_three_each(*pair)
+    return is_exempt or statistics.chance_of_spread(pair) <= statistics.ALPHA
 
 
 def _word_for(name: str, value: str, words: Sequence[str]) -> str:

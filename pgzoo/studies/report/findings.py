@@ -15,11 +15,11 @@ from pgzoo.run_folder.series import TRAINING
 from pgzoo.studies import statistics
 from pgzoo.studies.grid.cells import Skipped
 from pgzoo.studies.grid.design import parse_solved_at
-from pgzoo.studies.grid.labels import find_label, short_names
+from pgzoo.studies.grid.labels import find_label
 from pgzoo.studies.report.curves import evaluation_curves, is_evaluated, logged_curves
 from pgzoo.studies.report.effects import effects_in
 from pgzoo.studies.report.leaderboard import OVERALL, Ranking, Row, best_first, estimates, rank
-from pgzoo.studies.report.records import Pool, Records
+from pgzoo.studies.report.records import Pool, Records, names_of
 from pgzoo.studies.report.setting import describe_setting
 from pgzoo.studies.statistics import Strata
 
@@ -58,7 +58,7 @@ class Findings(Printable):
         ]
         self.rows = [row for ranking in self.rankings for row in ranking.rows]
         self.overall = self._rank_overall()
-        names = short_names({row.label: None for row in self.rows})
+        names = names_of(pools)
         for ranking in self.tables:
             for row in ranking.rows:
                 row.name = names[row.label]
@@ -66,7 +66,6 @@ class Findings(Printable):
         for ranking in self.rankings if records.is_designed else ():
             ranking.effects = effects_in(ranking.scored, ranking.reference)
         self._judge()
-        self._add_notes()
         self._add_notes()
 
     @property
@@ -203,9 +202,11 @@ class Findings(Printable):
                 "untrained policy. Raise --steps."
             )
         if any(0 < len(row.scores) < _RELIABLE_BOOTSTRAP for row in self.rows):
+            tables = sum(len(ranking.scored) > 1 for ranking in self.tables)
             self.notes.append(
                 f"Below {_RELIABLE_BOOTSTRAP} seeds a bootstrap interval is too narrow. "
-                f"Verdicts do not rest on it, and need {statistics.FEWEST_SEEDS} seeds or more."
+                f"Verdicts do not rest on it, and here need {statistics.seeds_needed(tables)} "
+                "seeds or more."
             )
         for ranking in self.rankings:
             if len({str(row.settings.get("steps")) for row in ranking.rows}) > 1:

@@ -17,11 +17,10 @@ from pgzoo.run_folder.files import replacing
 from pgzoo.run_folder.series import EVALUATION, TRAINING
 from pgzoo.studies.grid.design import names_in
 from pgzoo.studies.grid.folder import create
-from pgzoo.studies.grid.labels import short_names
 from pgzoo.studies.report.curves import Curves, evaluation_curves, is_evaluated, logged_curves
 from pgzoo.studies.report.figures import MOST_ENVS, TRAINING_RETURN
 from pgzoo.studies.report.lines import MOST_CELLS, Panel, curve_figure, styles_of
-from pgzoo.studies.report.records import Pool, Records
+from pgzoo.studies.report.records import Pool, Records, names_of
 from pgzoo.studies.statistics import iqm_curve
 
 _NAMES = {TRAINING: TRAINING_RETURN, EVALUATION: "Greedy return"}
@@ -58,7 +57,7 @@ def plot(
     records = Records.find(folders, names_in(metric))
     pools = records.pools()
     is_scored = all(is_evaluated(pool) and _curves(pool, EVALUATION) for pool in pools)
-    names, shown = short_names({pool.label: None for pool in pools}), []
+    names, shown = names_of(pools), []
     for key in records.metrics or [EVALUATION if is_scored else TRAINING]:
         for env in [*dict.fromkeys(pool.env for pool in pools)][:MOST_ENVS]:
             found = {names[p.label]: c for p in pools if p.env == env and (c := _curves(p, key))}
@@ -76,6 +75,8 @@ def plot(
 
 
 def _curves(pool: Pool, key: str) -> Curves | None:
-    if key == EVALUATION and is_evaluated(pool) and all(run.finished for run in pool.runs):
+    """As in a report, seeds that have failed or not finished stay out of the others' curve."""
+    finished = [run for run in pool.runs if run.finished]
+    if key == EVALUATION and is_evaluated(pool) and finished:
         return evaluation_curves(pool, None)
-    return logged_curves(pool.runs, key)
+    return logged_curves(finished or [r for r in pool.runs if not r.failure] or pool.runs, key)

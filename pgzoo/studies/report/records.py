@@ -19,19 +19,27 @@ from pgzoo.planning.config import CODE_SETTINGS, PYTHON_OBJECT, Settings, read_t
 from pgzoo.run_folder.manifest import read_manifest
 from pgzoo.run_folder.provenance import ENVIRONMENT, Loaded
 from pgzoo.run_folder.series import Series, read_series
-from pgzoo.run_folder.summary import STUDY_INDEX, runs_and_studies
+from pgzoo.run_folder.summary import STUDY_INDEX, failure_of, runs_and_studies
 from pgzoo.studies.grid.cells import Skipped
 from pgzoo.studies.grid.folder import (
+    LEFT_OPEN,
     MAX_RUNS,
     Entry,
     StudyFolder,
     config_in_cell,
-    failure_path,
 )
 from pgzoo.studies.grid.identity import comparable, fingerprint
-from pgzoo.studies.grid.labels import describe, differences, env_label, printable
+from pgzoo.studies.grid.labels import (
+    describe,
+    differences,
+    env_label,
+    plain_word,
+    printable,
+    short_names,
+)
 
 _OTHER_CODE = ("wrappers", "train_wrappers", "init", "demos")
+_NO_EFFECT = ("log_every", "eval_every", "interim_episodes", "checkpoint_every", *LEFT_OPEN)
 
 
 @dataclass
@@ -65,6 +73,14 @@ class Pool:
     runs: list[Run]
     factory: str = ""
     """A digest of the Python function that made its environment, if one did."""
+    grid: str = ""
+    """The same for the cells of one command, whose labels name all that it varied."""
+
+
+def names_of(pools: Sequence[Pool]) -> dict[str, str]:
+    """By label."""
+    parts = {str(p.settings.get(key)) for p in pools for key in ("algo", *map(keyword, KINDS))}
+    return short_names({pool.label: None for pool in pools}, parts)
 
 
 class Records:
@@ -115,6 +131,7 @@ class Records:
         self.skipped += [skipped for skipped in study.skipped if skipped not in self.skipped]
         for entry in entries:
             pool = Pool(entry.label, entry.env, entry.settings, entry.code, entry.solved_at, [])
+            pool.grid = entry.grid or str(study.path)
             for seed in entry.seeds:
                 path = study.run_path(entry, seed)
                 if (config := config_in_cell(path, entry)) is None:
@@ -159,6 +176,7 @@ class Records:
         namesakes: dict[str, list[Pool]] = {}
         repeats = 0
         _number_factories(self._pools.values())
+        _tell_grids_apart(self._pools.values())
         for pool in self._pools.values():
             by_seed: dict[int, Run] = {}
             for run in sorted(pool.runs, key=lambda run: (not run.finished, not run.failure)):
@@ -195,9 +213,7 @@ def _search(top: Path) -> Iterator[Path]:
 
 
 def _read_run(path: Path, seed: int, metrics: Sequence[str]) -> Run:
-    run = Run(path, seed)
-    with suppress(OSError):
-        run.failure = printable(failure_path(path).read_text("utf-8", "replace")) or "Unknown."
+    run = Run(path, seed, failure=printable(failure_of(path)))
     if not (path / "result.json").exists():
         with suppress(Refused, OSError, ValueError, LookupError, TypeError):
             run.loaded = [*map(dict, read_manifest(path)["loaded"])]
@@ -243,6 +259,22 @@ def _number_factories(pools: Iterable[Pool]) -> None:
         known = namesakes.setdefault(pool.env, [])
         known += [pool.factory] if pool.factory not in known else []
         pool.env = f"{pool.env} #{known.index(pool.factory) + 1}".removesuffix(" #1")
+
+
+def _tell_grids_apart(pools: Iterable[Pool]) -> None:
+    """Name each setting that two commands held at unlike values, or it would pass for an effect."""
+    alike: dict[object, list[Pool]] = {}
+    for pool in (pool for pool in pools if pool.grid):
+        alike.setdefault((pool.env, pool.settings.get("algo")), []).append(pool)
+    for group in alike.values():
+        grids = [pool.grid for pool in group]
+        for name, values in differences([p.settings | _files(p) for p in group]).items():
+            is_held = len({*zip(grids, values, strict=True)}) == len({*grids})
+            if is_held and "-" not in values and name not in _NO_EFFECT:
+                for pool, value in zip(group, values, strict=True):
+                    word = describe(name, value)
+                    if plain_word(word) not in map(plain_word, pool.label.split()):
+                        pool.label += f" {word}"
 
 
 def _tell_apart(pools: list[Pool]) -> None:

@@ -36,10 +36,9 @@ def for_a2c(task: TaskFacts) -> Options:
         options |= {"standardize": True, "entropy": 0}
     if _is_long(task):
         options["rollout_steps"] = 32
-    if _is_long(task) and tags.IMAGES not in task.tags:
+    if _is_long(task) and is_discrete and tags.IMAGES not in task.tags:
         # With long segments, more environments would leave it too few updates.
-        options |= {"envs": 2, "gamma": 0.995, "activation": "relu", "critic_lr": 2e-3}
-        options["lr"] = 1e-3 if is_discrete else 7e-4
+        options |= {"envs": 2, "gamma": 0.995, "activation": "relu", "lr": 1e-3, "critic_lr": 2e-3}
     return options
 
 
