@@ -49,8 +49,7 @@ class DeterministicPolicyGradient(Updater):
         with torch.no_grad(), evaluating(self):
             action = _act(self.target_policy, batch.next_observation)
             if isinstance(self.noise, Tensor) or self.noise:
-                noise = self.noise * torch.randn_like(action)
-                action = (action + noise.clamp_(-self.noise_clip, self.noise_clip)).clamp_(-1, 1)
+                action = smoothed(action, self.noise, self.noise_clip)
             later = self.target_critics.forward(batch.next_observation, action)
             target = batch.target(self.critics.future(later))
         now = self.critics.forward(batch.observation, batch.action)
@@ -70,6 +69,12 @@ class DeterministicPolicyGradient(Updater):
         action = _act(self.policy, batch.observation)
         with evaluating(self.critics):
             return -self.critics.worth(self.critics.forward(batch.observation, action, 1)).mean()
+
+
+def smoothed(action: Tensor, deviation: float | Tensor, clip: float) -> Tensor:
+    """Noise on a target's action keeps the policy from climbing a narrow spike of the critic."""
+    noise = deviation * torch.randn_like(action)
+    return (action + noise.clamp_(-clip, clip)).clamp_(-1, 1)
 
 
 def _act(policy: Policy, observation: Tensor) -> Tensor:

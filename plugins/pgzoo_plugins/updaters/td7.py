@@ -14,6 +14,7 @@ from pgzoo import (
     evaluating,
 )
 from pgzoo_plugins.policies.embedded import EmbeddedPolicy
+from pgzoo_plugins.updaters.dpg import smoothed
 
 # Beyond this, tanh passes too little gradient for the policy to come back by itself.
 _SATURATED, _PULL = 3.0, 0.01
@@ -91,8 +92,7 @@ class TD7(Updater):
         policy, observation = self.target_policy, batch.next_observation
         state = policy.encoder.forward(observation)
         action = policy.unsquashed(observation, state).tanh()
-        noise = (self.noise * torch.randn_like(action)).clamp_(-self.noise_clip, self.noise_clip)
-        pair = _pair(policy, state, (action + noise).clamp_(-1, 1))
+        pair = _pair(policy, state, smoothed(action, self.noise, self.noise_clip))
         future = self.critics.future(self.target_critics.forward(observation, pair))
         target = batch.target(future.maximum(self.limits[0]).minimum(self.limits[1]))
         low, high = self.seen[0].minimum(target.min()), self.seen[1].maximum(target.max())
