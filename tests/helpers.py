@@ -31,7 +31,7 @@ def quick(algo="a2c", env=None, **settings):
     """A short run with a small network."""
     small = {"steps": 400, "hidden": 8, "eval_episodes": 2, "preset": "none"}
     if algo in FROM_REPLAY:
-        small |= {"warmup_steps": 100, "batch_size": 16, "updates_per_step": 0.25}
+        small |= {"warmup_steps": 100, "batch_size": 16, "updates_per_step": 0.25, "log_every": 40}
     elif algo in ("ppo", "trpo", "pqn"):
         small |= {"rollout_steps": 16, "batch_size": 24, "epochs": 2}
     return train(algo, env, **small | settings)

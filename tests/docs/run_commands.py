@@ -57,14 +57,10 @@ def main():
         for page in runnable
         if "pip install" in "".join(code for kind, code in blocks(page) if kind == "bash")
     ]
-    for page in installing:  # one at a time, while the linters have the other core
-        run_page(page)
-    examples = ["pgzoo-awr", "pgzoo-ppg", "pgzoo-upgo"]
-    subprocess.run(
-        [sys.executable, "-m", "pip", "uninstall", "--quiet", "--yes", *examples], check=True
-    )
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(run_page, [page for page in runnable if page not in installing]))
+    for page in installing:
+        run_page(page)
 
 
 if __name__ == "__main__":

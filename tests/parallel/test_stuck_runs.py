@@ -22,7 +22,10 @@ def stuck_processes():
 
 
 def is_gone(process):
-    return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:  # between the two questions
+        return True
 
 
 @pytest.mark.parametrize("algo", ["a2c", "a3c"])

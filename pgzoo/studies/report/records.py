@@ -176,7 +176,6 @@ class Records:
         namesakes: dict[str, list[Pool]] = {}
         repeats = 0
         _number_factories(self._pools.values())
-        _tell_grids_apart(self._pools.values())
         for pool in self._pools.values():
             by_seed: dict[int, Run] = {}
             for run in sorted(pool.runs, key=lambda run: (not run.finished, not run.failure)):
@@ -188,6 +187,7 @@ class Records:
             self.notes.append(f"{repeats:,} of the runs repeat another's seed. A seed counts once.")
         for pools in namesakes.values():
             _tell_apart(pools)
+        _tell_grids_apart(self._pools.values())
         _mark_edited_code(self._pools.values())
         return list(self._pools.values())
 
