@@ -21,27 +21,28 @@ def read_series(run: Path, wanted: Collection[str] = ()) -> dict[str, Series]:
 
     `SECONDS` is the training time at each evaluation.
     """
-    found: dict[str, Series] = {}
-    kept = {TRAINING, SECONDS, *wanted}
-
-    def take(line: bytes, timing: bytes) -> None:
-        row = json.loads(line)
+    lines, timings = _thinned(run)
+    rows = json.loads(b"[%s]" % b",".join(lines))  # one call is much faster than many
+    for row, timing in zip(rows, timings, strict=True):
         if EVALUATION in row or SECONDS in wanted:
             row[SECONDS] = json.loads(timing)[SECONDS]
-        for key in row.keys() - found.keys():
-            found[key] = Series()
-        for key in [k for k in row if k in kept or k.startswith("eval_")]:
-            if row[key] is not None and math.isfinite(row[key]):
-                found[key].steps.append(float(row["steps"]))
-                found[key].values.append(float(row[key]))
-
-    size, stride, passed = (run / "metrics.jsonl").stat().st_size, 0, None
-    with (run / "metrics.jsonl").open("rb") as metrics, (run / "timing.jsonl").open("rb") as times:
-        for index, (line, timing) in enumerate(zip(metrics, times, strict=False)):
-            stride = stride or 1 + size // (len(line) * _MOST_ROWS)
-            passed = (line, timing) if index % stride and b'"eval_return"' not in line else None
-            if passed is None:
-                take(line, timing)
-    if passed:
-        take(*passed)
+    found = {key: Series() for key in set().union(*rows)}
+    for key, series in found.items():
+        if key in (TRAINING, SECONDS, *wanted) or key.startswith("eval_"):
+            for row in rows:
+                if (value := row.get(key)) is not None and math.isfinite(value):
+                    series.steps.append(float(row["steps"]))
+                    series.values.append(float(value))
     return found
+
+
+def _thinned(run: Path) -> tuple[list[bytes], list[bytes]]:
+    """Evenly spaced lines of both logs, with every evaluation and the last."""
+    size, stride, kept, passed = (run / "metrics.jsonl").stat().st_size, 0, [], []
+    with (run / "metrics.jsonl").open("rb") as metrics, (run / "timing.jsonl").open("rb") as times:
+        for index, pair in enumerate(zip(metrics, times, strict=False)):
+            stride = stride or 1 + size // (len(pair[0]) * _MOST_ROWS)
+            passed = [pair] if index % stride and b'"eval_return"' not in pair[0] else []
+            if not passed:
+                kept.append(pair)
+    return [line for line, _ in kept + passed], [timing for _, timing in kept + passed]

@@ -13,7 +13,7 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special, stats
+from scipy import special
 
 Scores = NDArray[np.float64]
 Strata = Sequence[Scores]
@@ -76,16 +76,14 @@ def iqm_band(curves: Scores) -> tuple[Scores, Scores]:
 
 
 def _bootstrap(strata: Strata, resamples: int) -> tuple[Scores, Scores]:
-    low, high = stats.bootstrap(
-        strata,
-        _iqm,
-        n_resamples=resamples,
-        batch=max(1, _VALUES_AT_ONCE // sum(scores.size for scores in strata)),
-        axis=-1,
-        confidence_level=1 - ALPHA,
-        method="percentile",
-        rng=np.random.default_rng(0),
-    ).confidence_interval
+    """The percentile interval. SciPy's is the same, but takes half a second to import."""
+    rng, batch = np.random.default_rng(0), max(1, _VALUES_AT_ONCE // sum(s.size for s in strata))
+    found = []
+    for done in range(0, resamples, batch):
+        count = min(batch, resamples - done)
+        picks = [rng.integers(s.shape[-1], size=(count, s.shape[-1])) for s in strata]
+        found.append(_iqm(*(s[..., pick] for s, pick in zip(strata, picks, strict=True))))
+    low, high = np.quantile(np.concatenate(found, -1), [ALPHA / 2, 1 - ALPHA / 2], axis=-1)
     return low, high
 
 

@@ -227,9 +227,8 @@ def _read_run(path: Path, seed: int, metrics: Sequence[str]) -> Run:
             run.preset = printable(manifest.get("preset", "none"))
             result = json.loads((path / "result.json").read_bytes())
             # A `resume --steps` of pgzoo 0.1.0 that was killed has left an earlier end's result.
-            if result["steps"] < read_toml(path / "config.toml").get("steps", 0) and not result.get(
-                "stopped_early", True
-            ):
+            may_be_stale = manifest["format"] == 1 and not result.get("stopped_early", True)
+            if may_be_stale and result["steps"] < read_toml(path / "config.toml").get("steps", 0):
                 return run
             run.eval_return = _finite(result["eval_return"])
             run.train_return = _finite(result["train_return"])
