@@ -94,11 +94,10 @@ class Scorer:
         games = _SIDE_BY_SIDE if source.form == Form.TENSOR else options["envs"] // source.agents
         count, patience = max(1, min(episodes, games)), episodes * _PATIENCE
         most_cut = math.ceil(patience / (cap := options["episode_cap"]))
-        played, cut = list[Episode](), 1
-        if count > most_cut:
+        if is_crowded := count > most_cut:
             # So many environments are played side by side only while their episodes are short.
             played, cut = self._play(episodes, count, patience // count, 1, eager_rows)
-        if cut:
+        if not is_crowded or cut:
             played, cut = self._play(episodes, min(count, most_cut), cap, most_cut, eager_rows)
         note = f"{cut} of {len(played)} scored episodes were cut at {cap:,} steps (--episode-cap)."
         if len(played) < episodes:

@@ -21,8 +21,8 @@ _DDPG = ("ddpg", "ddpg --target-sync hard")
 TARGETS = [
     *_targets("CartPole-v1", 475, *_MONTE_CARLO, "actor-critic", *_A3C_AND_A2C),
     *_targets("CartPole-v1", 475, "impala", "ppo", "trpo", "dqn", "pqn"),
-    *_targets("Pendulum-v1", -200, "spg", "a2c", "a3c", "ppo", "trpo", *_DDPG, "td3", "sac"),
-    *_targets("Pendulum-v1", -200, "actor-critic"),
+    *_targets("Pendulum-v1", -200, "spg", "actor-critic", "a2c", "a3c", "ppo", "trpo"),
+    *_targets("Pendulum-v1", -200, *_DDPG, "td3", "sac"),
     *_targets("Pendulum-v1", -200, "tqc --steps 1e4", "crossq --steps 1e4", "td7 --steps 1e4"),
     *_targets("Acrobot-v1", -100, "actor-critic", "a2c", "a3c", "ppo"),
     *_targets("LunarLander-v3", 200, "a3c", "ppo"),

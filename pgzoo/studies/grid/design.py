@@ -49,7 +49,7 @@ class Design:
         self.own = {name: direct.pop(name, stored.pop(name, None)) for name in own}
         with file.blamed():
             axes, variants = _take_axes(stored), _take_variants(stored)
-        self.axes = {name: each for name, each in axes.items() if name not in direct}
+        self.axes = {name: values for name, values in axes.items() if name not in direct}
         self.axes |= _take_axes(direct)
         folder = Path(config or "").parent
         self.variants = _take_variants(direct) or [beside(folder, v) for v in variants] or [{}]
