@@ -1,6 +1,7 @@
 import time
 from pathlib import Path
 
+import psutil
 import torch
 
 from pgzoo import Job, Notice, Rollout, Trainer, train
@@ -63,6 +64,13 @@ def wait_until(condition, seconds=60):
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
+
+
+def is_running(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def metric_rows(run):

@@ -7,25 +7,17 @@ import subprocess
 import sys
 from pathlib import Path
 
-import psutil
 import pytest
 
 import pgzoo
 from pgzoo.base import limits
-from tests.helpers import ENV_FILE, wait_until
+from tests.helpers import ENV_FILE, is_running, wait_until
 
 FAULTY = ["--env", f"{ENV_FILE}:Faulty", "--env-arg", "pids=.", "--envs", "1"]
 
 
 def stuck_processes():
-    return [psutil.Process(int(path.name)) for path in Path().glob("[0-9]*")]
-
-
-def is_gone(process):
-    try:
-        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:  # between the two questions
-        return True
+    return [int(path.name) for path in Path().glob("[0-9]*")]
 
 
 @pytest.mark.parametrize("algo", ["a2c", "a3c"])
@@ -38,7 +30,7 @@ def test_a_deadlock_in_c_ends_on_a_second_signal_and_leaves_no_orphan(pgzoo_proc
         with pytest.raises(subprocess.TimeoutExpired):
             process.wait(1)
     assert process.wait(20)
-    wait_until(lambda: all(map(is_gone, stuck)), 10)
+    wait_until(lambda: not any(map(is_running, stuck)), 10)
 
 
 def test_a_deadlocked_worker_does_not_outlive_a_killed_parent(pgzoo_process):
@@ -46,7 +38,7 @@ def test_a_deadlocked_worker_does_not_outlive_a_killed_parent(pgzoo_process):
     wait_until(Path("deadlocked").exists)
     stuck = stuck_processes()
     process.kill()
-    wait_until(lambda: all(map(is_gone, stuck)), 10)
+    wait_until(lambda: not any(map(is_running, stuck)), 10)
 
 
 def test_a_hung_run_of_a_study_fails_by_itself(monkeypatch):

@@ -15,15 +15,8 @@ from pgzoo import Job, RunFailed, Trainer
 from pgzoo.learning.optimizer import Optimizer
 from pgzoo.run_folder import checkpoint
 from pgzoo_plugins.optimizers.sgd import sgd
-from tests.helpers import ENV_FILE, plan_for, quick, wait_until
+from tests.helpers import ENV_FILE, is_running, plan_for, quick, wait_until
 from tests.tiny_envs import Faulty
-
-
-def is_running(pid):
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 def is_planner(pid):

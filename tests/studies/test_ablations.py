@@ -185,6 +185,20 @@ def test_a_varied_argument_joins_a_fixed_one(vary):
     ]
 
 
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ("max_episode_steps=9", ["max_episode_steps=9 g=5", "max_episode_steps=9 g=10"]),
+        ("g=7", ["g=7"]),
+    ],
+)
+def test_a_flag_replaces_only_the_argument_that_it_names(given, expected):
+    Path("study.toml").write_text('algo = "a2c"\n[vary]\nenv-arg = ["g=5", "g=10"]')
+    study = pgzoo.compare(config="study.toml", env="Pendulum-v1", env_arg=given, dry_run=True)
+    envs = [cell["env"] for cell in study.as_dict()["cells"]]
+    assert envs == [f"Pendulum-v1 {each}" for each in expected]
+
+
 def test_a_key_below_a_table_is_told_where_it_belongs():
     Path("study.toml").write_text('algo = "a2c"\n[vary]\nlr = [1, 2]\nseeds = 3')
     with pytest.raises(pgzoo.Refused, match="move it above"):

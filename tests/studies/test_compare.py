@@ -14,7 +14,7 @@ from pgzoo.authoring.checks.tasks import Recall
 from pgzoo.run_folder.events import Progress, Result
 from pgzoo.studies.execution.local import LocalWorkers
 from pgzoo.studies.execution.tasks import Task
-from tests.helpers import ENV_FILE, plan_for, quick, wait_until
+from tests.helpers import ENV_FILE, is_running, plan_for, quick, wait_until
 from tests.tiny_envs import Faulty
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -189,7 +189,7 @@ def test_an_interrupted_study_keeps_its_work_and_carries_on(pgzoo_process, pgzoo
     _, errors = process.communicate(timeout=60)
     assert process.returncode == 128 + number
     assert "same command carries on" in errors and "Traceback" not in errors
-    wait_until(lambda: all(not c.is_running() or c.status() == "zombie" for c in children))
+    wait_until(lambda: not any(is_running(child.pid) for child in children))
     (first,), (half,) = results().items(), Path("study").glob("*/seed-1")
     assert (half / "checkpoints" / "latest.npz").exists() and not list(half.parent.glob("*.txt"))
     assert pgzoo.report("study").rows[0].unfinished == 2

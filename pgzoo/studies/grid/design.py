@@ -49,8 +49,7 @@ class Design:
         self.own = {name: direct.pop(name, stored.pop(name, None)) for name in own}
         with file.blamed():
             axes, variants = _take_axes(stored), _take_variants(stored)
-        self.axes = {name: values for name, values in axes.items() if name not in direct}
-        self.axes |= _take_axes(direct)
+        self.axes = _left_by_flags(axes, direct) | _take_axes(direct)
         folder = Path(config or "").parent
         self.variants = _take_variants(direct) or [beside(folder, v) for v in variants] or [{}]
         self.request = Request(direct, replace(file, settings=stored))
@@ -170,6 +169,20 @@ def _take_axes(settings: Settings) -> dict[str, list[Any]]:
         if not values:
             raise Refused(f"The grid is empty: {flag(name)} has no values.")
     return axes
+
+
+def _left_by_flags(axes: dict[str, list[Any]], flags: Settings) -> dict[str, list[Any]]:
+    """A flag replaces the axis of its name, but an environment's argument only its own key."""
+    left = {name: values for name, values in axes.items() if name not in flags}
+    for name in sorted(_ARGUMENTS & axes.keys() & flags.keys()):
+        fixed = split_arguments(flags[name])
+        choices = (
+            {key: value for key, value in split_arguments(choice).items() if key not in fixed}
+            for choice in axes[name]
+        )
+        if any(distinct := [*{repr(choice): choice for choice in choices}.values()]):
+            left[name] = distinct
+    return left
 
 
 def _vary_items(vary: Any) -> Iterator[tuple[str, Any]]:
