@@ -48,7 +48,7 @@ REPLAY = [
 
 # One recipe with one setting, and the score that it aims at.
 _WALKERS = {"HalfCheetah-v5": 7000, "Hopper-v5": 2500, "Walker2d-v5": 3500, "BipedalWalker-v3": 280}
-WALKERS = [Row(env, "td7 --steps 1e5", goal) for env, goal in _WALKERS.items()]
+WALKERS = [Row(env, "tqc", goal) for env, goal in _WALKERS.items()]
 
 # Rows, seeds, and the episodes that score a policy.
 SUITES = {

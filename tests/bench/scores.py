@@ -75,6 +75,7 @@ def main() -> None:
     parser.add_argument("--only", default="", help="keep the rows that hold one of these texts")
     parser.add_argument("--extra", default="", help="more flags for every run of pgzoo")
     parser.add_argument("--no-peer", action="store_true", help="leave Stable-Baselines3 out")
+    parser.add_argument("--seeds", type=int, help="in place of the suite's own count")
     parser.add_argument("--jobs", type=int, default=1, help="runs at a time")
     parser.add_argument("--keep", type=Path, default=Path("runs/scores"))
     args = parser.parse_args()
@@ -93,6 +94,7 @@ def main() -> None:
 
     for suite in args.suites:
         rows, seeds, episodes = SUITES[suite]
+        seeds = args.seeds or seeds
         rows = [
             r for r in rows if any(text in f"{r.env} {r.flags}." for text in args.only.split(","))
         ]
