@@ -1,6 +1,7 @@
 import gc
 import json
 import os
+import signal
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -20,6 +21,14 @@ def quiet_machine():
     os.environ["OMP_NUM_THREADS"] = "1"
     os.environ["SDL_VIDEODRIVER"] = os.environ["SDL_AUDIODRIVER"] = "dummy"
     os.environ.pop("PGZOO_TRACEBACK", None)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def signals_are_heard():
+    """`&` and `nohup` pass these on as ignored. A handler is not passed on to child processes."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 @pytest.fixture(autouse=True)
