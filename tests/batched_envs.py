@@ -53,18 +53,20 @@ def vector(mode, single=Stamped):
 class OnTorch(VectorEnv):
     """Like the GPU simulators: tensors, and the whole batch's last observations under one key."""
 
-    def __init__(self, num_envs, key="final_obs"):
+    def __init__(self, num_envs, key="final_obs", device="cpu"):
         self.inner, self.key = vector(AutoresetMode.SAME_STEP)(num_envs), key
+        self.device, self.tensor = device, partial(torch.tensor, device=device)
         self.num_envs, self.auto_reset, self.metadata = num_envs, True, {}
         self.single_observation_space, self.single_action_space = STAMPS, Discrete(2)
 
     def reset(self, *, seed=None):
-        return torch.tensor(self.inner.reset(seed=seed)[0]), {}
+        return self.tensor(self.inner.reset(seed=seed)[0]), {}
 
     def step(self, actions):
-        *results, info = self.inner.step(actions.numpy())
+        assert actions.device.type == self.device
+        *results, info = self.inner.step(actions.cpu().numpy())
         finals = [np.full(3, -1) if each is None else each for each in info.get("final_obs", [])]
-        return *map(torch.tensor, results), {self.key: torch.tensor(np.array(finals))}
+        return *map(self.tensor, results), {self.key: self.tensor(np.array(finals))}
 
 
 class Team(ParallelEnv):

@@ -96,7 +96,7 @@ class Option:
             return self._annealed(str(value))
         try:
             return self._convert(value)
-        except (ValueError, KeyError, ArithmeticError):
+        except ValueError, KeyError, ArithmeticError:
             expected = f"{_EXPECTED[self.type]} {self.allowed}".strip().removesuffix(", each")
             listed = self.type is not tuple and "," in str(value)
             hint = " Only --vary, in pgzoo compare, takes a list." if listed else ""

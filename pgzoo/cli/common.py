@@ -6,14 +6,12 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from pgzoo.discovery.registry import Registry
 from pgzoo.display.text import say
-
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 plugin_flag = click.option(
@@ -41,7 +39,9 @@ _ENV_FLAGS = [
 ]
 
 
-def _repeatable(name: str, setting: str, metavar: str, text: str) -> Callable[[Command], Command]:
+def _repeatable[Command: Callable[..., Any]](
+    name: str, setting: str, metavar: str, text: str
+) -> Callable[[Command], Command]:
     return click.option(name, setting, multiple=True, metavar=metavar, help=f"{text} Repeatable.")
 
 
@@ -68,13 +68,13 @@ _TASK_FLAGS = [
 ]
 
 
-def env_flags(command: Command) -> Command:
+def env_flags[Command: Callable[..., Any]](command: Command) -> Command:
     for decorate in reversed(_ENV_FLAGS):
         command = decorate(command)
     return command
 
 
-def task_flags(command: Command) -> Command:
+def task_flags[Command: Callable[..., Any]](command: Command) -> Command:
     """For the commands that begin runs."""
     for decorate in reversed(_TASK_FLAGS):
         command = decorate(command)

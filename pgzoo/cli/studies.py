@@ -233,7 +233,7 @@ def _print(result: Any, as_json: bool) -> None:
         console().print(result)
 
 
-def _conclude(findings: "Findings") -> None:
+def _conclude(findings: Findings) -> None:
     say(f"Report: {findings.page}")
     if not any(row.scores for row in findings.rows):
         raise RunFailed("Every run failed.")

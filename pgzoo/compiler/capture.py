@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import FrameType
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -30,8 +30,6 @@ from pgzoo.compiler.python_state import (
 from pgzoo.compiler.recorder import Step, record
 from pgzoo.compiler.steps import RecordedStep
 
-Result = TypeVar("Result")
-
 _OUTSIDE_WORLD = {"_io", "io", "time", "datetime", "_socket", "_random", "_queue", os.name}
 
 
@@ -51,7 +49,7 @@ def capture(
         return program, Assumptions(root, ran)
 
 
-def require_no_python_state(name: str, work: Callable[[], Result], root: object) -> Result:
+def require_no_python_state[Result](name: str, work: Callable[[], Result], root: object) -> Result:
     """Do work that is not recorded, but shares its state with a step that is."""
     with _explained(name), own_streams(0), _python_left_alone(root):
         return work()

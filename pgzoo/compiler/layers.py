@@ -43,7 +43,7 @@ def linear(features: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tens
     """`features @ weight.T + bias`"""
     if weight.numel() < _WIDE_LAYER or is_exporting() or not _is_wide(features, weight):
         return functional.linear(features, weight, bias)
-    output: Tensor = _WideLinear.apply(features, weight, bias)  # type: ignore[no-untyped-call]
+    output: Tensor = _WideLinear.apply(features, weight, bias)
     return output
 
 

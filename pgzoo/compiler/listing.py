@@ -10,7 +10,7 @@ Work = Callable[[], object]
 class Listing:
     """While one is open, each step that runs adds itself to its `calls`."""
 
-    open: ClassVar["Listing | None"] = None
+    open: ClassVar[Listing | None] = None
 
     def __init__(self) -> None:
         self.calls: list[Work] = []
@@ -18,7 +18,7 @@ class Listing:
 
     @classmethod
     @contextmanager
-    def into(cls, listing: "Listing | None") -> Iterator[None]:
+    def into(cls, listing: Listing | None) -> Iterator[None]:
         before, cls.open = cls.open, listing
         try:
             yield

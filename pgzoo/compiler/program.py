@@ -34,7 +34,7 @@ class Layout(NamedTuple):
     device: str
 
     @classmethod
-    def of(cls, tensor: Tensor) -> "Layout":
+    def of(cls, tensor: Tensor) -> Layout:
         return cls(tuple(tensor.shape), tensor.stride(), tensor.dtype, tensor.device.type)
 
     def zeros(self) -> Tensor:

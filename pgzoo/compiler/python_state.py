@@ -181,7 +181,7 @@ def _is_empty_table(item: object) -> bool:
 
 def _hidden_state(item: Any) -> object:
     """Arrays, generators and iterators keep their state where only pickling sees it."""
-    if type(item).__module__ == "itertools":  # these do not pickle from Python 3.14 on
+    if type(item).__module__ == "itertools":  # these do not pickle
         return repr(item) if isinstance(item, count | repeat) else next(_NEVER_THE_SAME)
     try:
         return hashlib.sha256(pickle.dumps(item)).digest()

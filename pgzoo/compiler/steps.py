@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -22,7 +22,6 @@ from pgzoo.compiler.native.machine import Machine
 from pgzoo.compiler.program import Input, Program
 from pgzoo.compiler.recorder import record_without_effect
 
-Source = TypeVar("Source")
 _TAKEN_OFTEN = 8  # the same arguments, which are then copied by native code
 
 
@@ -117,7 +116,7 @@ def repeated(routine: Work, machine: Machine | None, in_a_graph: bool = False) -
         return RecordedStep(program, state).run if in_a_graph else listed(routine)
 
 
-class RepeatedFor(Generic[Source]):
+class RepeatedFor[Source]:
     """Calls `routine(source)`, which becomes `repeated` once the same source has come twice.
 
     Its arithmetic must be exact, since a resumed run switches at another step.

@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 from pgzoo.base.bytecode import imports_in
 from pgzoo.base.errors import is_installed
 
-texts: "WeakKeyDictionary[ModuleType, bytes]" = WeakKeyDictionary()
+texts: WeakKeyDictionary[ModuleType, bytes] = WeakKeyDictionary()
 """Of each module that has been met. Its file may have been saved again since."""
 
 

@@ -3,18 +3,18 @@
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from pgzoo.base.names import dashed, match
 from pgzoo.base.specs import ALL_KINDS, PartSpec, Recipe
-
-Factory = TypeVar("Factory", bound=Callable[..., Any])
 
 _MARK = "_pgzoo_spec"
 _in_script: dict[tuple[str, str], PartSpec | Recipe] = {}
 
 
-def register(kind: str, name: str, **declaration: Any) -> Callable[[Factory], Factory]:
+def register[Factory: Callable[..., Any]](
+    kind: str, name: str, **declaration: Any
+) -> Callable[[Factory], Factory]:
     """Decorate a class or function to make it the part `name`. Keywords are those of `PartSpec`.
 
     The summary defaults to the docstring's first line. Registering a name again replaces the

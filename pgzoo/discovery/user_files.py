@@ -5,6 +5,7 @@ import io
 import operator
 import os
 import sys
+from annotationlib import Format, get_annotations
 from importlib.machinery import ModuleSpec
 from importlib.util import spec_from_file_location
 from pathlib import Path
@@ -80,11 +81,21 @@ def pickle_for_worker(value: object, met: list[Code] | None = None) -> bytes:
             if isinstance(item, type | FunctionType) and _is_named_in_file(item):
                 text = text_of(sys.modules[item.__module__])
                 return _find, (path_of(item.__module__), text, item.__qualname__)
+            if isinstance(item, FunctionType):
+                _settle_annotations(item)
             return super().reducer_override(item)
 
     buffer = io.BytesIO()
     Pickler(buffer).dump(value)
     return buffer.getvalue()
+
+
+def _settle_annotations(function: FunctionType) -> None:
+    """cloudpickle evaluates them, although they may name what only a type checker imports."""
+    try:
+        get_annotations(function)
+    except NameError:
+        function.__annotations__ = get_annotations(function, format=Format.STRING)
 
 
 def _is_named_in_file(item: type | FunctionType) -> bool:

@@ -12,6 +12,7 @@ from contextlib import suppress
 from typing import Any
 
 from pgzoo.base.errors import Refused
+from pgzoo.base.signatures import signature_of
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 _SWITCHES = {"yes": True, "on": True, "no": False, "off": False}
@@ -42,7 +43,7 @@ def read_arguments(
     """`defaults` are the arguments that an id is registered with."""
     parameters: Mapping[str, inspect.Parameter] = {}
     with suppress(TypeError, ValueError):
-        parameters = inspect.signature(maker).parameters
+        parameters = signature_of(maker).parameters
     return {
         key: _read(key, value, _kind_of(parameters.get(key), defaults.get(key)))
         if isinstance(value, Typed)
@@ -71,13 +72,10 @@ def read_call(brackets: str, whole: str) -> tuple[list[Any], dict[str, Any]]:
 def _kind_of(parameter: inspect.Parameter | None, registered: Any) -> type | None:
     """What the environment expects, by an annotation or else by a default."""
     annotation, default = (parameter.annotation, parameter.default) if parameter else (None, None)
-    annotation = (
-        typing.get_origin(annotation) if typing.get_origin(annotation) in _KINDS else annotation
-    )
-    named = re.findall(
-        r"\w+", getattr(annotation, "__name__", "").replace("Optional", "") or str(annotation)
-    )
-    annotated = [kind for kind in _KINDS if kind.__name__ in named]
+    is_union = typing.get_origin(annotation) is typing.Union
+    members = typing.get_args(annotation) if is_union else [annotation]
+    named = re.findall(r"\w+", str([getattr(each, "__name__", each) for each in members]))
+    annotated = [kind for kind in _KINDS if kind.__name__ in map(str.lower, named)]
     given = [kind for each in (registered, default) for kind in _KINDS if isinstance(each, kind)]
     return annotated[0] if len(annotated) == 1 else next(iter(given), None)
 

@@ -52,7 +52,7 @@ def why_exclusive(source: EnvSource, spaces: Spaces) -> str:
             alone = _play(first, lambda turn: None)
             disturbed = _play(first, disturb)
             return SHARES_ITS_STATE if disturbed != alone == _play(first, lambda turn: None) else ""
-        except (Exception, SystemExit):  # training reports it, with its step
+        except Exception, SystemExit:  # training reports it, with its step
             return ""
 
 

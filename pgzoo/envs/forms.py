@@ -12,6 +12,7 @@ from gymnasium.spaces import Dict
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from pgzoo.base.errors import Refused
+from pgzoo.base.signatures import signature_of
 from pgzoo.envs.tensor_env import TensorEnv
 from pgzoo.parts.observations import MASK_KEY
 
@@ -51,7 +52,7 @@ def takes_a_count(maker: Any) -> bool:
     ):
         return False
     with suppress(TypeError, ValueError):
-        return "num_envs" in inspect.signature(maker).parameters
+        return "num_envs" in signature_of(maker).parameters
     return False
 
 

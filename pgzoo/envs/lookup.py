@@ -1,7 +1,6 @@
 """Finds what a name stands for: an id, `module:Id`, `file.py:Class` or a wrapper."""
 
 import importlib
-import inspect
 import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -15,12 +14,17 @@ from gymnasium.envs.registration import EnvSpec, get_env_id, load_env_creator
 
 from pgzoo.base.errors import Refused
 from pgzoo.base.names import dashed, suggest
+from pgzoo.base.signatures import signature_of
 from pgzoo.base.specs import PartSpec
 from pgzoo.discovery.user_files import load_file
 from pgzoo.envs.arguments import read_call
 from pgzoo.envs.wrappers import Env
 
-_EXTRAS = ("box2d", "mujoco")
+_INSTALLS = {
+    # It has no wheel, and an isolated build would not find this SWIG.
+    "box2d": "pip install swig setuptools && pip install --no-build-isolation box2d-py",
+    "mujoco": "pip install 'gymnasium[mujoco]'",
+}
 
 
 def find_maker(
@@ -68,7 +72,7 @@ def find_wrapper(text: str) -> Any:
     arguments, keywords = read_call(called[2], text) if called else ([], {})
     try:
         with suppress(ValueError):  # it has no signature
-            inspect.signature(members[name]).bind(None, *arguments, **keywords)
+            signature_of(members[name]).bind(None, *arguments, **keywords)
     except TypeError as error:
         raise Refused(
             f"Cannot call the wrapper '{text}': {error}. Give arguments as '{name}(key=value)'."
@@ -116,6 +120,6 @@ def _creator(spec: EnvSpec, entry: Any) -> Any:
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             return load_env_creator(entry) if isinstance(entry, str) else entry
     except gym.error.DependencyNotInstalled as error:
-        extra = next((extra for extra in _EXTRAS if f".{extra}" in str(entry)), None)
-        fix = f"Run: pip install 'gymnasium[{extra}]'" if extra else str(error)
+        fixes = (f"Run: {each}" for name, each in _INSTALLS.items() if f".{name}" in str(entry))
+        fix = next(fixes, str(error))
         raise Refused(f"{spec.id} needs a package that is not installed. {fix}") from error

@@ -80,7 +80,7 @@ class LoopBatch(EnvBatch):
             result = self.envs[index].step(sent[index])
             try:
                 observation, reward, terminated, truncated, info = result
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 raise TypeError(f"step() {NEW_STEP}") from None
             if type(observation) is np.ndarray and observation.shape == self._shape:
                 self._next_rows[index][...] = observation

@@ -1,6 +1,5 @@
 """Resets with a seed, and tells Gymnasium's API from that of Gym 0.21."""
 
-import inspect
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import gymnasium as gym
 
 from pgzoo.base.errors import Refused
+from pgzoo.base.signatures import signature_of
 from pgzoo.envs.wrappers import Env, layers_of
 
 NEW_STEP = "must return observation, reward, terminated, truncated, info"
@@ -39,7 +39,7 @@ def observation_of(result: object) -> Any:
 def refuse_old_api(env: Any, name: str) -> None:
     takes_seed = True
     with suppress(AttributeError, TypeError, ValueError):
-        parameters = inspect.signature(getattr(env, "unwrapped", env).reset).parameters.values()
+        parameters = signature_of(getattr(env, "unwrapped", env).reset).parameters.values()
         takes_seed = any(p.name == "seed" or p.kind is p.VAR_KEYWORD for p in parameters)
     if not takes_seed:
         raise Refused(

@@ -46,9 +46,7 @@ class EnvSource:
     renders: bool = False
 
     @classmethod
-    def parse(
-        cls, env: object, arg_layers: Iterable[Any], wrappers: Sequence[Named]
-    ) -> "EnvSource":
+    def parse(cls, env: object, arg_layers: Iterable[Any], wrappers: Sequence[Named]) -> EnvSource:
         if isinstance(env, gym.Env | gym.vector.VectorEnv | TensorEnv):
             raise Refused(
                 "Pass a function that makes one new environment, not an instance: training and "
@@ -75,17 +73,17 @@ class EnvSource:
         is_vector = isinstance(maker, EnvSpec) and maker.entry_point is None
         return "num_envs" not in self.args and (is_vector or takes_a_count(maker))
 
-    def as_vector(self) -> "EnvSource":
+    def as_vector(self) -> EnvSource:
         """The same id, made by its `vector_entry_point`."""
         assert isinstance(self.maker, EnvSpec)
         return replace(self, maker=only_vector(self.maker))
 
-    def with_wrappers(self, more: Sequence[Named]) -> "EnvSource":
+    def with_wrappers(self, more: Sequence[Named]) -> EnvSource:
         with blame(Refused, f"Could not load the environment '{self.name}'"):
             found = [find_wrapper(each) if isinstance(each, str) else each for each in more]
         return replace(self, wrappers=(*self.wrappers, *found))
 
-    def resolved(self, families: Sequence[PartSpec] = ()) -> "EnvSource":
+    def resolved(self, families: Sequence[PartSpec] = ()) -> EnvSource:
         with blame(Refused, f"Could not load the environment '{self.name}'"):
             given = self.given
             maker, family = find_maker(given, families) if isinstance(given, str) else (given, None)

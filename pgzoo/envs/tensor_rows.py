@@ -72,7 +72,7 @@ def as_tensor(given: Any) -> Tensor:
 def _batch_of(leaf: Leaf, observation: Any, count: int, stored_as: torch.dtype) -> Tensor:
     try:
         values = as_tensor(leaf.pick(observation))
-    except (LookupError, TypeError):
+    except LookupError, TypeError:
         raise ValueError(f"{leaf.name} is missing, or does not hold numbers") from None
     wanted = [count, *leaf.shape]
     if [n for n in values.shape if n != 1] != [n for n in wanted if n != 1]:

@@ -66,12 +66,12 @@ def recording(plan: Plan, path: Path) -> Iterator[Plan]:
             def _record(self, rate: Fraction) -> None:
                 frame = av.VideoFrame.from_ndarray(np.asarray(self.render()), format="rgb24")
                 if not container.streams.video:
-                    stream: Any = container.add_stream(codec, rate)
+                    encoder: Any = container.add_stream(codec, rate).codec_context
                     # H.264 takes only even sizes.
-                    stream.width, stream.height = (
+                    encoder.width, encoder.height = (
                         -(-n // 2) * 2 for n in (frame.width, frame.height)
                     )
-                    stream.pix_fmt = pixel_format
+                    encoder.pix_fmt = pixel_format
                 container.mux(container.streams.video[0].encode(frame))
 
         yield rendering(plan, "rgb_array", Recorded)

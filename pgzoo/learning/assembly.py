@@ -10,6 +10,7 @@ from torch import nn
 from pgzoo.base.errors import Refused, blame
 from pgzoo.base.names import dashed, keyword, suggest
 from pgzoo.base.run_options import RUN_OPTIONS
+from pgzoo.base.signatures import signature_of
 from pgzoo.base.specs import PartSpec
 from pgzoo.learning.annealing import Annealing
 from pgzoo.parts.kinds import Baseline, Feed, Policy, Updater, UpdateRule, WeightLayout
@@ -74,7 +75,7 @@ class Assembly:
         kinds = [keyword(kind) for kind in ("policy", "network", *spec.uses) if kind != spec.kind]
         kinds += map(keyword, self.built)
         arguments = {}
-        for name, parameter in inspect.signature(factory).parameters.items():
+        for name, parameter in signature_of(factory).parameters.items():
             filled = parameter.kind is parameter.KEYWORD_ONLY or (
                 inspect.isclass(factory) and parameter.kind is parameter.POSITIONAL_OR_KEYWORD
             )
@@ -110,7 +111,7 @@ class Assembly:
 
 def _in_role(network: Any, role: str) -> Any:
     call = network.forward if isinstance(network, nn.Module) else network
-    if "role" not in inspect.signature(call).parameters:
+    if "role" not in signature_of(call).parameters:
         return network
     told = partial(network, role=role)
     vars(told).update(trunk=getattr(network, "trunk", None))

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from dataclasses import replace
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -31,7 +31,6 @@ from pgzoo.planning.mix import LR_SCHEDULE
 from pgzoo.planning.plan import Plan
 from pgzoo.shared_options import N_STEP
 
-Batch = TypeVar("Batch", bound=Transitions)
 _BLOCK = 2**22  # values
 
 
@@ -132,7 +131,7 @@ class Learner(nn.Module):
                 self.target_sync.forward()
         return results
 
-    def prepare(self, raw: Batch, reward: Tensor | None = None) -> Batch:
+    def prepare[Batch: Transitions](self, raw: Batch, reward: Tensor | None = None) -> Batch:
         """Raw experience as parts see it: in the agent's units, and through its trunk."""
         agent = self.agent
         raw = raw.to(agent.device)

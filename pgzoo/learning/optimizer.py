@@ -31,7 +31,7 @@ class Optimizer(nn.Module):
         weight_decay: float = 0.0,
         pools: bool = False,
         batch_weight: Tensor | None = None,
-        earlier: Sequence["Optimizer"] = (),
+        earlier: Sequence[Optimizer] = (),
     ) -> None:
         """A weight that an `earlier` optimizer trains stays in that one's tensor."""
         super().__init__()

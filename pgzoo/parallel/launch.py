@@ -2,9 +2,6 @@
 
 import os
 from collections.abc import Callable
-from typing import TypeVar
-
-Result = TypeVar("Result")
 
 
 def rank_count() -> int:
@@ -12,7 +9,7 @@ def rank_count() -> int:
     return int(os.environ["WORLD_SIZE"]) if "TORCHELASTIC_RUN_ID" in os.environ else 1
 
 
-def on_first_rank(work: Callable[[], Result]) -> Result:
+def on_first_rank[Result](work: Callable[[], Result]) -> Result:
     """Every rank gets the result."""
     if rank_count() == 1:
         return work()

@@ -202,7 +202,7 @@ class _Worker:
         self.silence = 0
         try:
             message = self.channel.receive()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             raise self._death() from None
         if isinstance(message, _Failure):
             error = message.kind(f"{self.name}: {message.text}")

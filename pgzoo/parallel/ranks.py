@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor, distributed
@@ -18,8 +18,6 @@ from pgzoo.base.errors import PgzooError, RunFailed, blame, describe
 from pgzoo.parallel import collectives
 from pgzoo.parallel.launch import rank_count
 from pgzoo.parallel.processes import pack
-
-Result = TypeVar("Result")
 
 # Rank 0 may compile, evaluate or save for long. If it dies, the others know at once.
 _WAIT_FOR_ORDERS = timedelta(days=1)
@@ -103,7 +101,7 @@ class _End:
     error: BaseException | None = None
 
 
-def lead_or_follow(work: Callable[[], Result]) -> Result:
+def lead_or_follow[Result](work: Callable[[], Result]) -> Result:
     if _mid_order:
         raise RunFailed("The ranks lost each other in an earlier run. Start torchrun again.")
     # It serves every run of a script: a second one would find the first one's addresses.
@@ -124,7 +122,7 @@ def _leave() -> None:
         distributed.destroy_process_group()
 
 
-def _lead(work: Callable[[], Result]) -> Result:
+def _lead[Result](work: Callable[[], Result]) -> Result:
     end = _End(error=RunFailed("Rank 0 failed."))
     try:
         result = work()

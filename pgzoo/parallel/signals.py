@@ -11,7 +11,7 @@ from weakref import WeakSet
 
 from pgzoo.parallel.watchdog import ENDING_SIGNALS, GRACE_SECONDS, stand_down
 
-_in_use: "WeakSet[Any]" = WeakSet()  # pgzoo's own handlers
+_in_use: WeakSet[Any] = WeakSet()  # pgzoo's own handlers
 _mask = threading.local()
 
 

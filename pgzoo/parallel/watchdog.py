@@ -23,9 +23,7 @@ _STAND_DOWN, _ADOPT, _RELEASE = 0x80, 0x81, 0x82
 _LAST_CHANCE = 3.0  # seconds, for Python's own handlers
 _TICK = 0.2
 
-_processes: dict[
-    int, "subprocess.Popen[bytes]"
-] = {}  # by the parent's id, since a fork copies this
+_processes: dict[int, subprocess.Popen[bytes]] = {}  # by the parent's id, since a fork copies this
 
 
 @contextmanager

@@ -147,7 +147,7 @@ def needs_float64(space: Space[Any], example: Any = None) -> bool:
 def _checked(leaf: Leaf, observation: Any, stored_as: np.dtype[Any]) -> Array:
     try:
         values = np.asarray(leaf.pick(observation))
-    except (LookupError, TypeError):
+    except LookupError, TypeError:
         raise ValueError(f"{leaf.name} is missing") from None
     except ValueError:
         raise ValueError(

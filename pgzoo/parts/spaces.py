@@ -42,7 +42,7 @@ class Spaces:
         paths = {leaf.path for leaf in self.visible.leaves}
         return [leaf for leaf in self.observations.leaves if leaf.path not in paths]
 
-    def misfit(self, other: "Spaces", by_policy: bool = False) -> str:
+    def misfit(self, other: Spaces, by_policy: bool = False) -> str:
         """Why an agent for these cannot act in the others, if it cannot. Bounds may differ."""
         ours, theirs = (each.visible if by_policy else each.observations for each in (self, other))
         shapes = [

@@ -3,14 +3,11 @@
 import copy
 from abc import ABC, abstractmethod
 from itertools import pairwise
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 
 from pgzoo.base.tensors import lay_flat
-
-Module = TypeVar("Module", bound=nn.Module)
 
 
 class TargetSync(nn.Module, ABC):
@@ -28,7 +25,7 @@ class TargetSync(nn.Module, ABC):
     def blend(self, target: Tensor, online: Tensor) -> None:
         """Move `target` towards `online`, in place."""
 
-    def follow(self, network: Module) -> Module:
+    def follow[Module: nn.Module](self, network: Module) -> Module:
         """A frozen twin of the network in eval mode, which is synced after every update."""
         target = copy.deepcopy(network).requires_grad_(False).eval()
         self._online.append(network)

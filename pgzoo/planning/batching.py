@@ -8,6 +8,7 @@ from gymnasium.envs.registration import EnvSpec
 from pgzoo import tags
 from pgzoo.base.errors import Misfit, Refused
 from pgzoo.base.names import dashed
+from pgzoo.base.signatures import signature_of
 from pgzoo.base.specs import PartSpec
 from pgzoo.envs.forms import Form
 from pgzoo.envs.inspection import inspected
@@ -70,7 +71,7 @@ def batched_form(
 
 def _what_it_lacks(part: Any, spec: EnvSpec, env: EnvSource) -> str:
     given = {*spec.kwargs, *env.args} - {"max_episode_steps"}
-    unknown = sorted(given - set(inspect.signature(part.load()).parameters)) if given else []
+    unknown = sorted(given - set(signature_of(part.load()).parameters)) if given else []
     return f"it takes no {unknown[0]}" if unknown else ""
 
 

@@ -155,7 +155,7 @@ class Mix:
                         rests = self.with_part(part)._repairs({*kept, part.kind}, most - 1)
                         yield from ([part, *rest] for rest in rests)
 
-    def with_part(self, part: PartSpec) -> "Mix":
+    def with_part(self, part: PartSpec) -> Mix:
         return replace(self, named={**self.named, part.kind: part.name})
 
     def works(self) -> bool:

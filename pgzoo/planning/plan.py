@@ -71,14 +71,14 @@ class Plan:
     def is_warm(self) -> bool:
         return "init" in self.task or "demos" in self.task
 
-    def for_scoring(self) -> "Plan":
+    def for_scoring(self) -> Plan:
         if self.eval_env is None:
             return self
         processes = self.options["env_processes"] * (self.eval_env.form == Form.SINGLE)
         plan = self.with_options(native_envs=False, env_processes=processes)
         return replace(plan, env=self.eval_env, native_env=None, eval_env=None)
 
-    def with_options(self, **changes: Any) -> "Plan":
+    def with_options(self, **changes: Any) -> Plan:
         return replace(self, options=Options(self.options | changes))
 
     @property

@@ -25,7 +25,7 @@ class Layer:
     origin: str = ""
 
     @classmethod
-    def read(cls, path: Path) -> "Layer":
+    def read(cls, path: Path) -> Layer:
         table = read_toml(path)
         with cls({}, f"'{path}'").blamed():
             return cls(beside(path.parent, normalise(table)), f"'{path}'")

@@ -4,8 +4,11 @@ import hashlib
 import pickle
 import sys
 import uuid
+from copy import copy
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
+
+from gymnasium import Space
 
 from pgzoo.base.bytecode import globals_in, imports_in
 from pgzoo.base.errors import is_installed
@@ -69,6 +72,13 @@ class _CodePickler(pickle.Pickler):
         ]
         return [item.__qualname__, *(_members(item) if isinstance(item, type) else _body(item))]
 
+    def reducer_override(self, item: Any) -> Any:
+        if not isinstance(item, Space):
+            return NotImplemented
+        unused: Any = copy(item)
+        unused._np_random = None  # any run seeds it, and draws from it
+        return unused.__reduce_ex__(5)
+
     def _own_text(self, module: ModuleType | None) -> bytes:
         file = getattr(module, "__file__", None)
         if module and file and not is_installed(file):
@@ -85,6 +95,7 @@ def _members(cls: type) -> list[object]:
             [name, value]
             for name, value in vars(cls).items()
             if isinstance(value, FunctionType) or not name.startswith(("__", "_abc_"))
+            if name != "__annotate_func__"  # its closure holds the class's line number
         ),
     ]
 

@@ -73,5 +73,5 @@ def summary_of(run: Path) -> dict[str, Any]:
 def training_curve(run: Path) -> Series:
     try:
         return read_series(run).get(TRAINING, Series())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return Series()

@@ -152,7 +152,7 @@ def _extended(plan: Plan, tally: dict[str, Any]) -> Plan:
 @contextmanager
 def _session(
     plan: Plan, callbacks: Callbacks, progress: bool | None
-) -> Iterator[tuple["Session", ExitStack]]:
+) -> Iterator[tuple[Session, ExitStack]]:
     if plan.provides(tags.WORKER_PROCESSES) or plan.options["env_processes"]:
         processes.prepare()
     from pgzoo.training.session import Session  # imports torch, which a refusal should not wait for

@@ -56,7 +56,7 @@ def played(plan: Plan, teacher: Callable[[Any], Any] | Agent) -> tuple[Rollout, 
 
     def act() -> None:
         with blame(Refused, "The teacher in --demos failed"):
-            answers = [*map(ask, teachers, actor.row.numpy(), actor.step.tolist())]
+            answers = [*map(ask, teachers, actor.row.numpy(), actor.step.tolist(), strict=True)]
         flat = torch.from_numpy(np.concatenate([_flat(spaces.actions, a, 1) for a in answers]))
         action = spare.agent.decoder.undone(flat)
         chosen.update(zip(map(_key, actor.row), action, strict=True))
@@ -134,7 +134,7 @@ def _flat(layout: ActionLayout, actions: Any, count: int) -> Array:
     try:
         for leaf in layout.leaves:
             flat[:, leaf.columns] = np.reshape(leaf.pick(actions), (count, leaf.size))
-    except (LookupError, TypeError, ValueError):
+    except LookupError, TypeError, ValueError:
         shown = f"{actions!r:.200}"
         raise Refused(f"--demos gave {shown}, which is no action of {layout.space}.") from None
     inside = flat.clip(layout.low, layout.high)

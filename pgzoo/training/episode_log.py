@@ -65,7 +65,7 @@ class EpisodeLog:
             totals, lengths = (log.reshape(rows, -1, self._agents) for log in (totals, lengths))
             totals, lengths = totals.sum(2) / (lengths > 0).sum(2).clip(1), lengths.max(2)
         ended = lengths.nonzero()
-        episodes = map(Episode, totals[ended].tolist(), lengths[ended].tolist())
+        episodes = map(Episode, totals[ended].tolist(), lengths[ended].tolist(), strict=True)
         return steps, [*episodes], ended[1].tolist()
 
     def forget(self, indices: Sequence[int]) -> None:

@@ -35,7 +35,7 @@ class Player:
     in. Where all three are native, so is the loop over rows.
     """
 
-    alive: ClassVar["WeakSet[Player]"] = WeakSet()
+    alive: ClassVar[WeakSet[Player]] = WeakSet()
 
     def __init__(
         self, envs: EnvBatch, name: str, actor: RandomActor, budget: float = math.inf

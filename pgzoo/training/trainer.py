@@ -56,7 +56,7 @@ class Report:
 class Trainer:
     """One of `workers` equal shares of a job. It seeds the global generators."""
 
-    alive: ClassVar["WeakSet[Trainer]"] = WeakSet()
+    alive: ClassVar[WeakSet[Trainer]] = WeakSet()
 
     def __init__(self, job: Job, worker: int = 0, workers: int = 1) -> None:
         self.plan, self.learner = plan, learner = job.plan, job.learner

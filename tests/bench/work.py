@@ -53,7 +53,7 @@ class Work:
             return steps * self.epochs / self.batch_size
         return steps / self.round_steps
 
-    def scaled(self, factor: float) -> "Work":
+    def scaled(self, factor: float) -> Work:
         """The same work, longer or shorter, in whole rounds."""
         unit = self.round_steps * (self.workers or 1)
         rounds = max(4, round((self.steps - self.warmup) * factor / unit))
@@ -95,6 +95,6 @@ class Timing:
         return self.steps / self.seconds
 
     @classmethod
-    def of_pgzoo(cls, work: Work, steps: int, updates: int, train_seconds: float) -> "Timing":
+    def of_pgzoo(cls, work: Work, steps: int, updates: int, train_seconds: float) -> Timing:
         # pgzoo's clock includes the warm-up. Its steps are cheap, so they earn no credit.
         return cls(steps - work.warmup, train_seconds, updates)

@@ -10,9 +10,7 @@ from tests.helpers import quick
 from tests.tiny_envs import Counter
 
 
-def maker(
-    flag=True, count=1, rate=0.5, name="a", shape=(1, 2), limit: "float | None" = None, **any
-):
+def maker(flag=True, count=1, rate=0.5, name="a", shape=(1, 2), limit: float | None = None, **any):
     pass
 
 
@@ -62,6 +60,23 @@ def test_a_value_is_what_was_meant(text, meant):
 def test_an_ambiguous_value_is_refused_with_its_spellings(text, message):
     with pytest.raises(Refused, match=message):
         read(text)
+
+
+@pytest.mark.parametrize(
+    ("annotation", "text", "meant"),
+    [
+        (str, "007", "007"),
+        (str | None, "007", "007"),
+        ("str | None", "007", "007"),
+        (bool | None, "no", False),
+        (list[int] | None, "1,100", (1, 100)),
+    ],
+)
+def test_an_annotation_says_what_was_meant(annotation, text, meant):
+    def annotated(x: annotation = None):
+        pass
+
+    assert read_arguments(split_arguments(f"x={text}"), annotated, {}) == {"x": meant}
 
 
 def test_a_resumed_run_gets_the_same_values():

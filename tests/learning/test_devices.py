@@ -10,7 +10,8 @@ from pgzoo import Notice, Refused, load, resume, train
 from pgzoo.learning.assembly import Assembly
 from pgzoo.learning.learner import Learner
 from pgzoo.training.hardware import suitable_device
-from tests.helpers import FROM_REPLAY, SYNC_RECIPES, plan_for, quick
+from tests.batched_envs import OnTorch, Puck, TensorDoors, TensorStamped
+from tests.helpers import FROM_REPLAY, SYNC_RECIPES, plan_for, quick, trainer_for
 from tests.tiny_envs import Catch, Corridor, Doors, Spaced
 
 GPUS = [
@@ -39,6 +40,18 @@ MIXES = {name: {"algo": name} for name in SYNC_RECIPES} | {
     "vtrace": {"algo": "a2c", "advantage": "vtrace"},
     "mean baseline": {"algo": "reinforce", "baseline": "mean"},
     "group baseline": {"algo": "reinforce", "baseline": "group"},
+    "rnd": {"algo": "ppo", "reward": "rnd"},
+    "muon": {"algo": "ppo", "optimizer": "muon"},
+}
+SIMULATOR = partial(OnTorch, device="cuda")
+ON_THE_GPU = {
+    "cartpole": {"algo": "a2c"},
+    "acrobot": {"algo": "pqn", "env": "Acrobot-v1"},
+    "episodes": {"algo": "reinforce", "env": TensorStamped},
+    "masks": {"algo": "a2c", "env": TensorDoors},
+    "puck": {"algo": "ppo", "env": Puck},
+    "replay": {"algo": "sac", "env": "Pendulum-v1", "updates_per_step": 0.01},
+    "simulator": {"algo": "ppo", "env": SIMULATOR},
 }
 
 
@@ -150,3 +163,33 @@ def test_a_gpus_run_leaves_torchs_settings_and_generator_as_they_were(device):
     before = settings()
     quick(device=device)
     assert settings() == before
+
+
+@pytest.mark.parametrize("device", GPUS[:1])
+@pytest.mark.parametrize("mix", ON_THE_GPU)
+def test_with_environments_on_the_gpu_a_run_repeats(device, mix):
+    events = []
+    settings = ON_THE_GPU[mix] | {"envs": 256, "steps": 8192, "device": device}
+    run = partial(quick, **settings, callbacks=events.append)
+    first = run()
+    assert first.updates and first.weights_sha256 == run().weights_sha256
+    assert not [event for event in events if isinstance(event, Notice)]
+
+
+@pytest.mark.parametrize("device", GPUS[:1])
+@pytest.mark.parametrize("env", [TensorStamped, SIMULATOR])
+def test_on_the_gpu_each_episode_ends_with_its_own_last_observation(device, env):
+    rollout = trainer_for("a2c", env, envs=256, device=device).collector.segment(8)
+    before, after = rollout.observation, rollout.next_observation
+    assert after.is_cuda and torch.equal(before[..., :2], after[..., :2])
+    assert torch.equal(after[..., 2] == after[..., 1], rollout.terminated | rollout.truncated)
+
+
+@pytest.mark.parametrize("device", GPUS[:1])
+def test_a_tensor_environment_on_the_gpu_is_learned_and_resumed(device):
+    settings = {"envs": 256, "device": device, "lr_schedule": "constant", "rollout_steps": 16}
+    run = partial(train, "ppo", Puck, **settings, batch_size=1024)
+    whole = run(steps=40 * 4096)
+    assert whole.eval_return > -6
+    halved = resume(run(steps=20 * 4096).run_dir, 40 * 4096, env=Puck)
+    assert halved.weights_sha256 == whole.weights_sha256

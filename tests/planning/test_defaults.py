@@ -46,10 +46,8 @@ def test_defaults_follow_the_time_limit_the_actions_and_the_budget():
     assert (short["gamma"], short["gae_lambda"], long["gamma"]) == (0.99, 0.9, 0.995)
     assert plan_for("a2c", "Acrobot-v1").options["min_entropy"] == "0.55:0.0"
     assert plan_for("a2c", "Acrobot-v1", min_entropy="none").options["min_entropy"] is None
-    assert [plan_for("a2c", env).options["envs"] for env in ("Acrobot-v1", "LunarLander-v3")] == [
-        8,
-        2,
-    ]
+    envs = [plan_for(env_args={"max_episode_steps": n}).options["envs"] for n in (500, 1000)]
+    assert envs == [8, 2]
     limits = [{"max_episode_steps": limit} for limit in (20, 200, 1000)]
     assert [plan_for("tqc", env_args=a).options["gamma"] for a in limits] == [0.95, 0.975, 0.99]
     assert plan_for("pqn", steps=5000).options["epsilon_steps"] == 1000

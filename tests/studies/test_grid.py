@@ -129,6 +129,7 @@ import gymnasium as gym
 from pgzoo.studies.grid.design import Design
 from pgzoo.studies.grid.cells import Grid
 class Wrapped(gym.Wrapper):
+    steps: int = 0
     def __init__(self):
         super().__init__(gym.make("Pendulum-v1", g=GRAVITY))
 for GRAVITY in (9, 1):

@@ -51,6 +51,8 @@ def settings_for(algo, family):
     ],
 )
 def test_a_crashed_run_resumes_bit_for_bit(algo, family, parts, capsys):
+    if family == "box2d":
+        pytest.importorskip("Box2D", reason="`make box2d` builds it")
     settings = settings_for(algo, family) | parts
     unbroken = quick(**settings)
     with pytest.raises(Crash):

@@ -55,7 +55,7 @@ class EnvUnderTest:
     def spaces(self) -> Spaces:
         return self._inspected[1]
 
-    def batch(self) -> "closing[EnvBatch]":
+    def batch(self) -> closing[EnvBatch]:
         source = self.source
         copies = _ODD_COUNT if source.form in (Form.TENSOR, Form.VECTOR) else source.agents
         torch.manual_seed(0)
@@ -175,7 +175,7 @@ def seeding(subject: EnvUnderTest) -> None:
     for _ in range(2):
         with subject.batch() as envs:
             rounds.append(subject.wander(envs, 200)[1])
-    if not all(map(np.array_equal, *rounds)):
+    if not all(map(np.array_equal, *rounds, strict=False)):
         raise Fault(
             "The same seed and actions gave different steps. Call super().reset(seed=seed), and "
             "draw every random number from self.np_random."

@@ -2,11 +2,8 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TypeVar
 
 from pgzoo.base.errors import PgzooError, describe
-
-Subject = TypeVar("Subject")
 
 
 class Fault(Exception):
@@ -45,7 +42,7 @@ class Checked:
         return "\n".join([self.subject, *lines])
 
 
-def run_checks(
+def run_checks[Subject](
     subject: Subject, checks: Iterable[Callable[[Subject], str | None]]
 ) -> list[Finding]:
     """Each check is named by its function. If the first fails, the rest would only repeat it."""

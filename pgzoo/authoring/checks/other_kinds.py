@@ -138,7 +138,7 @@ def rewards_are_finite_and_leave_the_batch(bed: Testbed) -> None:
     for _ in range(3):
         if not learner.parts["reward"](batch).isfinite().all():
             raise Fault("It gives NaN or infinity.")
-    if not all(map(torch.equal, before, batch.tensors())):
+    if not all(map(torch.equal, before, batch.tensors(), strict=True)):
         raise Fault("It changed the batch in place. Return new rewards.")
 
 
@@ -151,7 +151,9 @@ def only_true_transitions(bed: Testbed) -> None:
                 if not torch.equal(batch.observation[..., -2:], torch.stack((cue, index - 1), -1)):
                     raise Fault("A next observation does not follow from its observation.")
                 ends = ((cue == 1) & (index == 3), index == 4)
-                if not all(map(torch.equal, (batch.terminated, batch.truncated), ends)):
+                if not all(
+                    map(torch.equal, (batch.terminated, batch.truncated), ends, strict=True)
+                ):
                     raise Fault("Its terminated or truncated flags are not the environment's.")
             if trainer.collector.steps == before:
                 raise Fault("It collected nothing, so a run would never end.")

@@ -21,7 +21,7 @@ name = "pgzoo-{name}"
 version = "0.1.0"
 description = "The {kind} '{name}' for pgzoo"
 readme = "README.md"
-requires-python = ">=3.11"
+requires-python = ">=3.14"
 # pgzoo is not listed: it is not on PyPI, and pip would fetch whatever has its name there.
 dependencies = []
 """

@@ -35,7 +35,7 @@ class _Placed:
             self.written = {view.buffer for view in step.writes()}
             self.touched = self.written | {view.buffer for view in step.reads()}
 
-    def must_precede(self, later: "_Placed") -> bool:
+    def must_precede(self, later: _Placed) -> bool:
         if self.written.isdisjoint(later.touched) and self.touched.isdisjoint(later.written):
             return False
         first, second = self.step, later.step

@@ -30,7 +30,7 @@ class Lanes(NamedTuple):
     used: int
 
     @classmethod
-    def holding(cls, count: int) -> "Lanes":
+    def holding(cls, count: int) -> Lanes:
         return cls(1 << (count - 1).bit_length(), count)
 
     def of(self, element: str) -> str:

@@ -30,7 +30,7 @@ class View:
         self.buffer, self.start = tensor.untyped_storage().data_ptr(), reached.data_ptr()
         self.end = self.start + (last + 1) * tensor.element_size()
 
-    def is_same(self, other: "View") -> bool:
+    def is_same(self, other: View) -> bool:
         """Whether both meet the same element at each turn of one kernel's loops."""
         return (
             (self.start, self.strides) == (other.start, other.strides)
@@ -38,7 +38,7 @@ class View:
             and not (self.indexed or other.indexed)
         )
 
-    def overlaps(self, other: "View") -> bool:
+    def overlaps(self, other: View) -> bool:
         if self.end <= other.start or other.end <= self.start:
             return False
         if self.indexed or other.indexed or self.tensor.dtype != other.tensor.dtype:

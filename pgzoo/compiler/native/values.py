@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from itertools import count
-from typing import Any, TypeAlias
+from typing import Any
 
 import torch
 
-Number: TypeAlias = "Value | float"
+type Number = Value | float
 
 DTYPES = {
     torch.float32: "float",
@@ -28,8 +28,8 @@ class Unsupported(Exception):
     """No rule covers this call, so torch will run it."""
 
 
-def _operator(op: str, swap: bool = False) -> Callable[["Value", Number], "Value"]:
-    def apply(self: "Value", other: Number) -> "Value":
+def _operator(op: str, swap: bool = False) -> Callable[[Value, Number], Value]:
+    def apply(self: Value, other: Number) -> Value:
         pair = self, self.like(other)
         dtype = torch.bool if op in ("lt", "le", "eq") else self.dtype
         return Value(op, dtype, pair[::-1] if swap else pair)
@@ -43,7 +43,7 @@ class Value:
     __slots__ = ("age", "args", "detail", "dtype", "op")
 
     def __init__(
-        self, op: str, dtype: torch.dtype, args: tuple["Value", ...] = (), detail: Any = None
+        self, op: str, dtype: torch.dtype, args: tuple[Value, ...] = (), detail: Any = None
     ) -> None:
         self.op, self.dtype, self.args, self.detail = op, dtype, args, detail
         self.age = next(_ages)
@@ -60,13 +60,13 @@ class Value:
     """A right shift brings in zeros, whatever the sign."""
     equals = _operator("eq")
 
-    def __neg__(self) -> "Value":
+    def __neg__(self) -> Value:
         return self * -1 if self.is_float else 0 - self
 
-    def __invert__(self) -> "Value":
+    def __invert__(self) -> Value:
         return self ^ (255 if self.dtype == torch.uint8 else -1)
 
-    def __abs__(self) -> "Value":
+    def __abs__(self) -> Value:
         return intrinsic("fabs", self) if self.is_float else where(self < 0, -self, self)
 
     def __bool__(self) -> bool:
@@ -81,21 +81,21 @@ class Value:
         """The number, if it is a constant."""
         return self.detail if self.op == "constant" else None
 
-    def like(self, other: Number) -> "Value":
+    def like(self, other: Number) -> Value:
         return other.to(self.dtype) if isinstance(other, Value) else constant(other, self.dtype)
 
-    def to(self, dtype: torch.dtype) -> "Value":
+    def to(self, dtype: torch.dtype) -> Value:
         if dtype == self.dtype:
             return self
         return ~self.equals(0) if dtype == torch.bool else Value("cast", dtype, (self,))
 
-    def bits_as(self, dtype: torch.dtype) -> "Value":
+    def bits_as(self, dtype: torch.dtype) -> Value:
         return Value("bitcast", dtype, (self,))
 
-    def is_nan(self) -> "Value":
+    def is_nan(self) -> Value:
         return ~self.equals(self)
 
-    def required(self, condition: "Value", fault: int) -> "Value":
+    def required(self, condition: Value, fault: int) -> Value:
         """The same value. Where the condition fails, the kernel stops before using it."""
         return Value("require", self.dtype, (self, condition), fault)
 

@@ -37,7 +37,7 @@ class Backend:
         if self._cluster is None and self._executor is None:
             processes.prepare()
 
-    def open(self, cores: int | None, tasks: Collection[Task]) -> "Workers":
+    def open(self, cores: int | None, tasks: Collection[Task]) -> Workers:
         """Refuses if tasks like these could not run there. With none, it contacts nothing."""
         if tasks and self._cluster is not None:
             from pgzoo.studies.execution.remote.cluster import ClusterWorkers

@@ -30,7 +30,7 @@ class Needs:
     """Each installed plugin's package, and its top-level module."""
 
     @classmethod
-    def of(cls, plan: "Plan", met: list[Code]) -> "Needs":
+    def of(cls, plan: Plan, met: list[Code]) -> Needs:
         """`met` is the code in its pickle."""
         specs = [*plan.parts.values(), *plan.loggers, *filter(None, [plan.native_env])]
         names = {spec.module for spec in specs}

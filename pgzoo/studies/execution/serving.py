@@ -47,7 +47,7 @@ def serve(channel: Channel, _: object = None) -> None:
             if channel.ready():
                 channel.receive()
                 raise StopTraining
-        except (OSError, EOFError):  # the study is ending, so save what there is
+        except OSError, EOFError:  # the study is ending, so save what there is
             orphaned = True
             signal.raise_signal(signal.SIGINT)
 

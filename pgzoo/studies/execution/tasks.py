@@ -31,7 +31,7 @@ class Task:
     cores: int
     seed: int
     folder: Path
-    loaded: "Loaded"
+    loaded: Loaded
     stall_timeout: float
     sends_metrics: bool = False
     refusal_here: str | None = None
@@ -40,11 +40,11 @@ class Task:
     @classmethod
     def of(
         cls,
-        plan: "Plan",
+        plan: Plan,
         folder: Path,
-        loaded: "Loaded | None" = None,
+        loaded: Loaded | None = None,
         stall_timeout: float = STALL_TIMEOUT.default,
-    ) -> "Task":
+    ) -> Task:
         """Builds the parts, so that what they refuse is refused before any run starts.
 
         What depends on the machine is settled here, as a single run settles it: `threads`, which

@@ -149,7 +149,7 @@ def gradients(
 
 def _open(
     run: str | Path, checkpoint: str, settings: dict[str, Any]
-) -> tuple[tuple[Plan, "Learner"], Layer]:
+) -> tuple[tuple[Plan, Learner], Layer]:
     """The run's plan and learner, and its settings, once any code in them has been named again."""
     from pgzoo.run_folder.reader import SavedRun
     from pgzoo.training.loading import load_learner

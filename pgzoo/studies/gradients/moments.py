@@ -23,7 +23,7 @@ class Estimate(NamedTuple):
     low: float
     high: float
 
-    def clip(self, low: float, high: float = np.inf) -> "Estimate":
+    def clip(self, low: float, high: float = np.inf) -> Estimate:
         return Estimate(*(min(max(each, low), high) for each in self))
 
 

@@ -59,12 +59,12 @@ class Design:
         given = self.own[option.name]
         return option.default if given is None else option.parse(given)
 
-    def with_variants(self, variants: list[Settings]) -> "Design":
+    def with_variants(self, variants: list[Settings]) -> Design:
         design = copy(self)
         design.variants = variants
         return design
 
-    def with_defaults(self, settings: Settings) -> "Design":
+    def with_defaults(self, settings: Settings) -> Design:
         """Flags and the config file win over these."""
         design, shared = copy(self), self.request
         file = replace(shared.file, settings={**settings, **shared.file.settings})

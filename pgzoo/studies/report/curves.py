@@ -82,6 +82,6 @@ def _at(marks: Scores, scored: Series) -> Scores:
     """The first score before the following mark, or else the latest earlier one, or NaN."""
     index = np.searchsorted(scored.steps, marks)
     is_timely = np.append(scored.steps, math.inf)[index] < np.append(marks[1:], math.inf)
-    values = np.append(scored.values, math.nan)[index - ~is_timely]
+    values: Scores = np.append(scored.values, math.nan)[index - ~is_timely]
     values[-1] = scored.values[-1]
     return values

@@ -95,9 +95,7 @@ class Records:
         self._seen: set[Path] = set()
 
     @classmethod
-    def find(
-        cls, paths: Iterable[str | os.PathLike[str]], metrics: Sequence[str] = ()
-    ) -> "Records":
+    def find(cls, paths: Iterable[str | os.PathLike[str]], metrics: Sequence[str] = ()) -> Records:
         """Everything in these runs, studies and folders of them."""
         records = cls(metrics)
         found = [folder for path in paths for folder in _search(user_path(path))]

@@ -30,7 +30,7 @@ class Categorical:
     def entropy(self) -> Tensor:
         return -(self.log_probs.exp() * self.log_probs).sum((-2, -1))
 
-    def kl(self, other: "Categorical") -> Tensor:
+    def kl(self, other: Categorical) -> Tensor:
         return (self.log_probs.exp() * (self.log_probs - other.log_probs)).sum((-2, -1))
 
 

@@ -27,7 +27,7 @@ class Mixed:
     def entropy(self) -> Tensor:
         return self.choices.entropy() + self.amounts.entropy()
 
-    def kl(self, other: "Mixed") -> Tensor:
+    def kl(self, other: Mixed) -> Tensor:
         return self.choices.kl(other.choices) + self.amounts.kl(other.amounts)
 
 

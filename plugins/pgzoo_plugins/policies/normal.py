@@ -35,6 +35,6 @@ class Normal:
     def entropy(self) -> Tensor:
         return (self.scale.log() + (0.5 + _LOG_SQRT_2PI)).sum(-1)
 
-    def kl(self, other: "Normal") -> Tensor:
+    def kl(self, other: Normal) -> Tensor:
         ratio, shift = self.scale / other.scale, (self.mean - other.mean) / other.scale
         return (0.5 * (ratio * ratio + shift * shift - 1) - ratio.log()).sum(-1)

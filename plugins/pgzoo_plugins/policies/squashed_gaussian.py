@@ -55,7 +55,7 @@ class SquashedNormal:
         mean_log_slope = (_log_slope(u) * weights).sum((-2, -1)) / math.sqrt(2 * math.pi)
         return self.normal.entropy() + mean_log_slope
 
-    def kl(self, other: "SquashedNormal") -> Tensor:
+    def kl(self, other: SquashedNormal) -> Tensor:
         return self.normal.kl(other.normal)
 
 

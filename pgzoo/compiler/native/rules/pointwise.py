@@ -73,7 +73,7 @@ def _power(x: Value, exponent: Value) -> Value:
     return from_c("pow", x, exponent)
 
 
-def _clamp(x: Value, min: "Number | None" = None, max: "Number | None" = None) -> Value:
+def _clamp(x: Value, min: Number | None = None, max: Number | None = None) -> Value:
     x = x if min is None else maximum(x, min)
     return x if max is None else minimum(x, max)
 
@@ -104,7 +104,7 @@ def _elu_backward(
     gradient: Value, alpha: Value, scale: Value, input_scale: Value, is_result: Value, x: Value
 ) -> Value:
     below = x + alpha * scale if is_result.number else alpha * scale * exp(x * input_scale)
-    return where(x <= 0, gradient * input_scale * below, gradient * scale)
+    return where(x > 0, gradient * scale, gradient * input_scale * below)
 
 
 def _normal_cdf(x: Value, approximate: str) -> tuple[Value, Value]:

@@ -51,7 +51,7 @@ def _own_files(module: str) -> Iterator[tuple[str, Path]]:
     """None if it is a library's. A package comes whole, and a plain folder with its code only."""
     try:
         spec = find_spec(module)
-    except (ImportError, ValueError):
+    except ImportError, ValueError:
         return
     if spec is None:
         return

@@ -101,7 +101,7 @@ class _DaskTask:
         self.worker, self._key = worker, worker.get_current_task()
 
     @classmethod
-    def current(cls) -> "_DaskTask | None":
+    def current(cls) -> _DaskTask | None:
         with suppress(KeyError, ValueError):  # it is some other executor
             return cls(sys.modules["distributed"].get_worker())
         return None
