@@ -10,9 +10,10 @@ from scipy.signal import welch
 from torch.nn.functional import huber_loss
 
 from pgzoo import ActionLayout
+from pgzoo.authoring.checks.tasks import Clock
 from pgzoo_plugins.critics.quantile import QuantileCritics
 from pgzoo_plugins.explorers.coloured import ColouredNoise
-from tests.helpers import rollout_of, trainer_for
+from tests.helpers import quick, rollout_of, trainer_for
 from tests.plugins.test_updaters import make_constant, one_transition
 from tests.tiny_envs import Spaced
 
@@ -110,3 +111,10 @@ def test_a_least_entropy_acts_only_from_below(floor, rises):
     rollout.action = rollout.action.long()
     learner(rollout)
     assert (body.layers[0].bias[1] < 2) == rises
+
+
+@pytest.mark.parametrize("floor", [0.6, "none"])
+def test_ppo_commits_only_as_far_as_its_least_entropy_lets_it(floor):
+    result = quick("ppo", partial(Clock, False), steps=3000, lr=0.02, entropy=0, min_entropy=floor)
+    *_, last = (row["entropy"] for row in result.metrics if "entropy" in row)
+    assert last > 0.25 if floor == 0.6 else last < 0.1

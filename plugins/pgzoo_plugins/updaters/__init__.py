@@ -8,14 +8,15 @@ from pgzoo_plugins.policies import HOLDS_AN_ENCODER, TRAINS_AN_ENCODER
 # fmt: off
 ENTROPY = Option("entropy", float, 0.0, "Weight of the entropy bonus.",
                  at_least=0, search=(1e-5, 0.1), schedulable=True)
+MIN_ENTROPY = Option("min_entropy", float, None,
+                     "Push the policy's mean entropy back up to this, in nats.", schedulable=True)
 STANDARDIZE = Option("standardize", bool, False, "Give each batch's weights mean 0, deviation 1.")
 CRITICS = Option("critics", int, 1, "Q networks, of which the least is believed.",
                  at_least=1, at_most=20)
 IN_EPOCHS = [BATCH_SIZE, EPOCHS, replace(STANDARDIZE, default=True)]
 PG_OPTIONS = [
     ENTROPY,
-    Option("min_entropy", float, None, "Push the policy's mean entropy back up to this, in nats.",
-           schedulable=True),
+    MIN_ENTROPY,
     STANDARDIZE,
     Option("surrogate", str, "log-prob", "Ascend weight · log π, or weight · π / π_behaviour.",
            choices=("log-prob", "prob")),
@@ -23,6 +24,7 @@ PG_OPTIONS = [
 PPO_OPTIONS = [
     *IN_EPOCHS,
     ENTROPY,
+    MIN_ENTROPY,
     Option("clip", float, 0.2, "How far π / π_behaviour may gain by leaving 1.",
            above=0, search=(0.1, 0.4), schedulable=True),
     Option("target_kl", float, None, "End a rollout's epochs once a minibatch's KL is above this.",

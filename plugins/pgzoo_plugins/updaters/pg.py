@@ -13,13 +13,11 @@ from pgzoo import (
     explained_variance,
     standardized,
 )
+from pgzoo_plugins.updaters.entropy_floor import floor_penalty
 
 
 class PolicyGradient(Updater):
-    """Ascend mean(A_t · log π(a_t|s_t)) + β · mean(entropy), and fit the baseline beside it.
-
-    A bonus must suit the size of the advantages. A penalty below a least entropy need not.
-    """
+    """Ascend mean(A_t · log π(a_t|s_t)) + β · mean(entropy), and fit the baseline beside it."""
 
     def __init__(
         self,
@@ -52,8 +50,7 @@ class PolicyGradient(Updater):
 
         loss = scalars["policy_loss"] - entropy_bonus(batch, distribution, self.entropy_weight)
         if self.min_entropy is not None:
-            shortfall = self.min_entropy - batch.mean(distribution.entropy())
-            loss = loss + shortfall.clamp(min=0).square()
+            loss = loss + floor_penalty(batch, distribution, self.min_entropy)
         if (value_loss := self.baseline.fit(batch, value, target)) is not None:
             scalars["value_loss"] = value_loss
             scalars["explained_variance"] = explained_variance(batch, value, target)

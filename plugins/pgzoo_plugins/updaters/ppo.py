@@ -11,6 +11,7 @@ from pgzoo import (
     entropy_bonus,
     sampled_kl,
 )
+from pgzoo_plugins.updaters.entropy_floor import floor_penalty
 
 
 class ProximalPolicyOptimization(EpochUpdater):
@@ -31,11 +32,13 @@ class ProximalPolicyOptimization(EpochUpdater):
         standardize: bool,
         clip: float | Tensor,
         entropy: float | Tensor,
+        min_entropy: float | Tensor | None,
         target_kl: float | Tensor | None,
     ) -> None:
         super().__init__(policy, baseline, advantage, epochs, batch_size, standardize)
         self.optimizer = make_optimizer({policy: lr, baseline: baseline.lr})
         self.clip, self.entropy_weight, self.target_kl = clip, entropy, target_kl
+        self.min_entropy = min_entropy
 
     def forward(self, batch: Minibatch) -> dict[str, Tensor]:
         advantage = batch.notes["advantage"]
@@ -48,6 +51,8 @@ class ProximalPolicyOptimization(EpochUpdater):
             scalars["stop"] = sampled_kl(log_ratio) > self.target_kl
 
         loss = scalars["policy_loss"] - entropy_bonus(batch, distribution, self.entropy_weight)
+        if self.min_entropy is not None:
+            loss = loss + floor_penalty(batch, distribution, self.min_entropy)
         if self.has_critic:
             scalars["value_loss"] = self.value_loss(batch)
             loss = loss + scalars["value_loss"]
