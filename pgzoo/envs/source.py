@@ -21,6 +21,9 @@ from pgzoo.envs.wrappers import Env, close_quietly, has_wrapper
 
 Named = str | Callable[..., Any]
 
+# Gymnasium 1.4's Acrobot sets this off under numpy 2.6, and a user can do nothing about it.
+warnings.filterwarnings("ignore", "np.append converted", FutureWarning, "gymnasium")
+
 
 @dataclass(frozen=True)
 class EnvSource:
