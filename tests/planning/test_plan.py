@@ -1,4 +1,5 @@
 import fnmatch
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -54,6 +55,8 @@ def test_every_preset_applies_in_full(algo):
     for preset in presets(Registry(), algo):
         for env in preset.envs or [None]:
             env = next(iter(fnmatch.filter(["ALE/Pong-v5", "PongNoFrameskip-v4"], env or "")), env)
+            if env in ("LunarLander-v3", "BipedalWalker-v3") and not find_spec("Box2D"):
+                continue  # `make box2d` builds it
             plan = plan_for(algo, env, preset=preset.name)
             assert plan.preset == str(preset)
             assert preset.settings.keys() <= {
