@@ -10,7 +10,7 @@ from types import CodeType, MethodType
 
 from torch import Tensor, nn
 
-from pgzoo.compiler.python_state import Place, is_leaf, is_library, places, readable
+from pgzoo.compiler.python_state import LENGTH, Place, is_leaf, is_library, places, readable
 
 Ran = dict[CodeType, str | None]
 """The code that a step ran, each with the name of its module."""
@@ -63,7 +63,7 @@ def may_change_at_any_step(place: Place) -> bool:
         place.owner.partition(".")[0] in ("", "pgzoo_plugins")
         or callable(place.value)
         or name in (*_MODULE_TABLES, "class")
-        or (parent in _MODULE_TABLES and (parent != "_buffers" or name == "length"))
+        or (parent in _MODULE_TABLES and (parent != "_buffers" or name == LENGTH))
     )
 
 

@@ -28,7 +28,8 @@ _LIBRARIES = {"pgzoo", "torch", "numpy", "gymnasium", "scipy", *sys.stdlib_modul
 _ATOMS = (str, bytes, int, float, complex, type(None))
 _LEAVES = (Tensor, *_ATOMS)
 _CODE = (type, FunctionType)
-_PLUMBING = {"_modules", "_buffers", "_parameters", "parts", "class", "func", "content", "length"}
+LENGTH = "<length>"  # a container's place for its size, which no key of a user's may take
+_PLUMBING = {"_modules", "_buffers", "_parameters", "parts", "class", "func", "content", LENGTH}
 _NEVER_THE_SAME = count()
 
 
@@ -120,10 +121,10 @@ def _children(item: Any, names: Container[str]) -> Children:
     if isinstance(item, Mapping):
         for index, key in enumerate(item):
             yield key if isinstance(key, _ATOMS) else index, partial(item.get, key)
-        yield "length", item.__len__
+        yield LENGTH, item.__len__
     elif isinstance(item, list | tuple):
         yield from ((index, partial(getitem, item, index)) for index in range(len(item)))
-        yield "length", item.__len__
+        yield LENGTH, item.__len__
     elif isinstance(item, set | frozenset | deque):
         yield "content", partial(tuple, item)
     elif isinstance(item, partial):

@@ -5,7 +5,7 @@ from gymnasium.spaces import Box, Dict, Discrete, Tuple
 
 import pgzoo
 from pgzoo import Metrics, Refused, RunFailed, TensorEnv
-from tests.batched_envs import Puck, TensorDoors
+from tests.batched_envs import Puck, TensorDoors, TensorStamped
 from tests.helpers import DISCRETE_ONLY, RECIPES, notices_in, quick, trainer_for
 
 
@@ -16,6 +16,12 @@ def test_every_recipe_trains_on_one_natively(algo):
         algo, TensorDoors if algo in DISCRETE_ONLY else Puck, steps=900, callbacks=events.append
     )
     assert result.updates and not notices_in(events)
+
+
+def test_a_state_with_a_key_named_length_is_native_too():
+    events = []
+    assert quick("a2c", TensorStamped, callbacks=events.append).updates
+    assert not notices_in(events)
 
 
 def test_it_is_learned_evaluated_and_exported():
