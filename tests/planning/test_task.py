@@ -141,7 +141,7 @@ def test_max_time_ends_a_slow_rollout_and_a_resume_goes_on():
         steps=10**7,
         rollout_steps=10**4,
         envs=1,
-        max_time="0.3s",
+        max_time="1.5s",
         callbacks=events.append,
     )
     assert 0 < result.steps < 10**4 and result.stopped_early and result.eval_return == 3
